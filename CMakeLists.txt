@@ -1,0 +1,53 @@
+cmake_minimum_required(VERSION 3.25)
+file(STRINGS pyproject.toml version REGEX "^version = ")
+string(REGEX MATCH "[0-9.]+" version "${version}")
+project(watchbill VERSION ${version} LANGUAGES CXX)
+
+option(WATCHBILL_PYTHON "Build the Python extension" ${SKBUILD})
+option(WATCHBILL_TESTS "Build the C++ tests" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(OpenSSL REQUIRED)
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc)
+pkg_check_modules(seccomp REQUIRED IMPORTED_TARGET libseccomp)
+find_path(ASIO_INCLUDE_DIR asio.hpp REQUIRED)
+
+file(GLOB core_sources CONFIGURE_DEPENDS src/*/*.cpp)
+list(FILTER core_sources EXCLUDE REGEX "/src/(bindings|rank)/[^/]*$")
+add_library(watchbill_core STATIC ${core_sources})
+target_include_directories(watchbill_core PUBLIC src)
+target_include_directories(watchbill_core SYSTEM PRIVATE ${ASIO_INCLUDE_DIR})
+target_compile_definitions(watchbill_core PRIVATE WATCHBILL_VERSION="${PROJECT_VERSION}")
+target_compile_options(watchbill_core PUBLIC -Wall -Wextra -Wno-missing-field-initializers)
+target_link_libraries(
+  watchbill_core
+  PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
+  PRIVATE CLI11::CLI11 OpenSSL::SSL PkgConfig::hwloc PkgConfig::seccomp)
+
+if(WATCHBILL_PYTHON)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+  execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+                  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+  find_package(nanobind CONFIG REQUIRED)
+  file(GLOB binding_sources CONFIGURE_DEPENDS src/bindings/*.cpp)
+  nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS ${binding_sources})
+  target_link_libraries(_core PRIVATE watchbill_core)
+  install(TARGETS _core LIBRARY DESTINATION watchbill)
+endif()
+
+if(WATCHBILL_TESTS)
+  enable_testing()
+  add_subdirectory(tests/cpp)
+endif()

@@ -1,0 +1,53 @@
+name: watchbill
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python >=3.11,<3.15
+  - pip
+  # Building
+  - cxx-compiler
+  - cmake >=3.25
+  - ninja
+  - pkg-config
+  - scikit-build-core
+  - nanobind
+  - asio
+  - cli11
+  - fmt
+  - libhwloc
+  - libseccomp
+  - nlohmann_json
+  - openssl
+  # Running
+  - cloudpickle
+  - dask-core
+  - distributed
+  - f90nml
+  - jinja2
+  - pooch
+  - tblib
+  - threadpoolctl
+  - tqdm
+  # Analysis
+  - matplotlib-base
+  - netcdf4
+  - numpy
+  - pyarrow
+  - xarray
+  # Testing
+  - gtest
+  - gmock
+  - rapidcheck
+  - hypothesis
+  - ipykernel
+  - psutil
+  - pytest
+  - pytest-timeout
+  - selenium
+  # Linting
+  - clang-tools 22.*
+  - mypy
+  - ruff
+  - pip:
+      - tranche

@@ -1,0 +1,32 @@
+"""Run a suite of scientific steps over every node of an HPC allocation."""
+
+from __future__ import annotations
+
+import importlib
+
+# Names are imported on first use, so that commands and residents start quickly.
+_HOMES = {
+    "Refusal": "watchbill.errors",
+    "here": "watchbill.resident.place",
+}
+
+__all__ = [
+    "Refusal",
+    "here",
+]
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from watchbill.errors import Refusal
+    from watchbill.resident.place import here
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'watchbill' has no attribute {name!r}")
+        globals()[name] = value = getattr(importlib.import_module(_HOMES[name]), name)
+        return value
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

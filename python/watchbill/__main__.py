@@ -1,0 +1,16 @@
+"""The `watchbill` command, which is written in C++."""
+
+import signal
+import sys
+
+from watchbill import _core
+
+
+def main() -> None:
+    # Python's own handler would only set a flag that the core never looks at.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    sys.exit(_core.run_command_line(sys.argv[1:]))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,46 @@
+"""How the C++ core calls into Python."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import os
+import sys
+
+from watchbill.errors import Refusal
+
+
+def locations() -> dict[str, str]:
+    return {"executable": sys.executable, "package": os.path.dirname(__file__)}
+
+
+def call(entry: str, keywords: dict[str, object]) -> dict[str, object]:
+    """Call "module:function", and turn whatever it raises into a cause and a hint."""
+    module, _, function = entry.partition(":")
+    try:
+        return {"value": getattr(importlib.import_module(module), function)(**keywords)}
+    except Refusal as refusal:
+        return {"cause": refusal.cause, "hint": refusal.hint}
+    except BaseException as error:
+        return {"cause": describe(error), "hint": ""}
+    finally:
+        flush_streams()
+
+
+def describe(error: BaseException) -> str:
+    """The error on one line, then its traceback from the first frame that is the user's."""
+    import traceback
+
+    ours = (os.path.dirname(__file__) + os.sep, "<frozen importlib", importlib.__file__)
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_code.co_filename.startswith(ours):
+        frames = frames.tb_next
+    lines = traceback.format_exception(type(error), error, frames or error.__traceback__)
+    return f"{type(error).__name__}: {error}\n{''.join(lines).rstrip()}"
+
+
+def flush_streams() -> None:
+    """Forked processes end with _exit, which would lose buffered output."""
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(OSError, ValueError, AttributeError):
+            stream.flush()

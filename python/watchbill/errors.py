@@ -1,0 +1,13 @@
+"""The error that every part raises for bad input."""
+
+
+class Refusal(ValueError):
+    """Bad input: `cause` names the thing and the numbers, and `hint` is the next move."""
+
+    def __init__(self, cause: str, hint: str = "") -> None:
+        super().__init__(cause, hint)
+        self.cause = cause
+        self.hint = hint
+
+    def __str__(self) -> str:
+        return f"{self.cause}\nhint: {self.hint}" if self.hint else self.cause

@@ -1,0 +1,10 @@
+// Each part of the core that Python calls adds itself to the `_core` module.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+namespace watchbill {
+
+void bind_processes(nanobind::module_& module);
+
+}  // namespace watchbill

@@ -1,0 +1,65 @@
+// The ways into the core that take a whole process over, and the link that such processes speak on.
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "base/refusal.hpp"
+#include "bindings/bindings.hpp"
+#include "bindings/json_caster.hpp"
+#include "cli/main.hpp"
+#include "wire/link.hpp"
+
+namespace nb = nanobind;
+
+namespace watchbill {
+namespace {
+
+// The core keeps the GIL throughout: these processes have one thread.
+Interpreter this_interpreter() {
+  const auto entries = nb::module_::import_("watchbill.entries");
+  const Json where = json_from_python(entries.attr("locations")());
+  return {
+      .executable = where["executable"].get<std::string>(),
+      .package = where["package"].get<std::string>(),
+      .fork =
+          [] {
+            PyOS_BeforeFork();
+            const pid_t pid = fork();
+            const int code = errno;
+            pid == 0 ? PyOS_AfterFork_Child() : PyOS_AfterFork_Parent();
+            errno = code;
+            return pid;
+          },
+      .call =
+          [call = nb::object(entries.attr("call"))](const std::string& entry,
+                                                    const Json& keywords) {
+            Json reply = json_from_python(call(entry, keywords));
+            if (reply.contains("cause")) throw Refusal(reply["cause"], reply["hint"]);
+            return std::move(reply["value"]);
+          },
+  };
+}
+
+}  // namespace
+
+void bind_processes(nb::module_& module) {
+  module.def(
+      "run_command_line",
+      [](const Json& arguments) {
+        return run_command_line(arguments.get<std::vector<std::string>>(), this_interpreter());
+      },
+      nb::arg("arguments"));
+
+  const auto unlocked = nb::call_guard<nb::gil_scoped_release>();
+  nb::class_<Link>(module, "Link")
+      .def(
+          "__init__", [](Link* link, int descriptor) { new (link) Link(Descriptor(descriptor)); },
+          nb::arg("descriptor"))
+      .def("send", &Link::send, nb::arg("message"), unlocked)
+      .def("receive", &Link::receive, unlocked)
+      .def("poll", &Link::poll, unlocked)
+      .def("fileno", &Link::descriptor)
+      .def_prop_ro("closed", &Link::closed);
+}
+
+}  // namespace watchbill

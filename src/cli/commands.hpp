@@ -1,0 +1,16 @@
+// The subcommands. Each group adds itself to the parser, with a callback that does its work.
+#pragma once
+
+#include <CLI/CLI.hpp>
+
+#include "base/interpreter.hpp"
+
+namespace watchbill {
+
+// Outlives every callback.
+struct Invocation {
+  const Interpreter& python;
+  int status = 0;
+};
+
+}  // namespace watchbill

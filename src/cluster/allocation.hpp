@@ -1,0 +1,39 @@
+// The nodes that this run may use: a batch job's, this machine, or pretend ones on this machine.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/ids.hpp"
+#include "base/json.hpp"
+#include "base/units.hpp"
+
+namespace watchbill {
+
+// Any of these makes a pretend allocation, with nodes named node0, node1 and so on.
+struct Pretence {
+  std::optional<int> nodes;
+  std::optional<int> cores_per_node;
+  std::optional<MiB> memory_per_node;
+  std::optional<int> gpus_per_node;
+};
+
+struct AllocatedNode {
+  std::string name;
+  Json allowance;  // what the batch system or the pretence gives it, for probe_hardware
+};
+
+struct Allocation {
+  enum class System { local, slurm, pbs, mpiexec };
+  System system = System::local;
+  std::string job;  // the batch system's id for it
+  std::vector<AllocatedNode> nodes;
+  std::optional<NodeId> own_node;  // unset on a login node
+  std::optional<Seconds> time_left;
+};
+
+// `settings` is the plan's. The batch system is asked here and nowhere else. Throws Refusal.
+Allocation read_allocation(const Pretence& pretence, const Json& settings);
+
+}  // namespace watchbill

@@ -1,0 +1,27 @@
+// Starting one resident on each node of a batch job, with one launch.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/command.hpp"
+#include "cluster/allocation.hpp"
+
+namespace watchbill {
+
+// Whether the launcher gives its standard input to every node. If not, the run's key goes in a file
+// that only its owner can read.
+bool shares_input(const Allocation& allocation);
+
+Command resident_launch(const Allocation& allocation, const std::vector<std::string>& resident);
+
+// In a resident: what the launcher and the host say of which node this is.
+Json own_identity();
+std::optional<NodeId> identify(const Allocation& allocation, const Json& identity);
+
+// In a resident: removes what its own launch set, which would mislead a launch or an MPI library
+// below it.
+EnvironmentEdits without_launch_variables();
+
+}  // namespace watchbill

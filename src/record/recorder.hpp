@@ -1,0 +1,52 @@
+// The one door into a run's record. Each event is appended to the stream, and the results file and
+// the display follow from those events alone.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "plan/graph.hpp"
+
+namespace watchbill {
+
+enum class Voice { parallel, serial };
+
+struct RecorderOptions {
+  Voice voice = Voice::parallel;
+  bool quiet = false;
+  Seconds origin = 0;  // monotonic_now() when the command began; events count from it
+  // More fields for run_started: `nodes` (name, cores, memory_mib, memory_origin, gpus,
+  // ready_seconds), `cores`, `system`, `job` and `time_left`.
+  Json allocation;
+};
+
+class Recorder {
+ public:
+  // Records run_started and writes the first results. The plan and graph must outlive it.
+  Recorder(const Plan& plan, const Graph& graph, const RecorderOptions& options);
+  ~Recorder();
+
+  // Adds `event` and `seconds`. Does not throw when the disk is full: see `trouble`.
+  void record(std::string_view event, Json fields);
+
+  // Called a few times a second, to redraw and to write results that were held back.
+  void tick();
+
+  // Records run_finished, writes the last results and prints the summary. Returns whether every
+  // step passed.
+  bool finish(std::optional<int> signal);
+
+  // Why the record could not be written, or empty.
+  [[nodiscard]] const std::string& trouble() const;
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+// By step: its estimate, else how long it took when it last passed in this work directory.
+std::vector<std::optional<Seconds>> expected_durations(const Plan& plan);
+
+}  // namespace watchbill
