@@ -19,22 +19,24 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(Threads REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc)
-pkg_check_modules(seccomp REQUIRED IMPORTED_TARGET libseccomp)
+find_library(HWLOC_LIBRARY hwloc REQUIRED)
+find_path(HWLOC_INCLUDE_DIR hwloc.h REQUIRED)
+find_library(SECCOMP_LIBRARY seccomp REQUIRED)
+find_path(SECCOMP_INCLUDE_DIR seccomp.h REQUIRED)
 find_path(ASIO_INCLUDE_DIR asio.hpp REQUIRED)
 
 file(GLOB core_sources CONFIGURE_DEPENDS src/*/*.cpp)
 list(FILTER core_sources EXCLUDE REGEX "/src/(bindings|rank)/[^/]*$")
 add_library(watchbill_core STATIC ${core_sources})
 target_include_directories(watchbill_core PUBLIC src)
-target_include_directories(watchbill_core SYSTEM PRIVATE ${ASIO_INCLUDE_DIR})
+target_include_directories(watchbill_core SYSTEM PRIVATE ${ASIO_INCLUDE_DIR} ${HWLOC_INCLUDE_DIR}
+                                                         ${SECCOMP_INCLUDE_DIR})
 target_compile_definitions(watchbill_core PRIVATE WATCHBILL_VERSION="${PROJECT_VERSION}")
 target_compile_options(watchbill_core PUBLIC -Wall -Wextra -Wno-missing-field-initializers)
 target_link_libraries(
   watchbill_core
   PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
-  PRIVATE CLI11::CLI11 OpenSSL::SSL PkgConfig::hwloc PkgConfig::seccomp)
+  PRIVATE CLI11::CLI11 OpenSSL::SSL ${HWLOC_LIBRARY} ${SECCOMP_LIBRARY})
 
 if(WATCHBILL_PYTHON)
   find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)

@@ -9,7 +9,6 @@ dependencies:
   - cxx-compiler
   - cmake >=3.25
   - ninja
-  - pkg-config
   - scikit-build-core
   - nanobind
   - asio
@@ -46,6 +45,7 @@ dependencies:
   - pytest-timeout
   - selenium
   # Linting
+  - clang-22 # the compiler headers that clang-tidy reads
   - clang-tools 22.*
   - mypy
   - ruff
