@@ -8,16 +8,19 @@ import importlib
 _HOMES = {
     "Refusal": "watchbill.errors",
     "here": "watchbill.resident.place",
+    "plot_style": "watchbill.plotting",
 }
 
 __all__ = [
     "Refusal",
     "here",
+    "plot_style",
 ]
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from watchbill.errors import Refusal
+    from watchbill.plotting import plot_style
     from watchbill.resident.place import here
 else:
 
