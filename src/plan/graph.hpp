@@ -29,4 +29,11 @@ struct Graph {
 // `exists` does not find.
 Graph build_graph(const Plan& plan, const std::function<bool(const std::string&)>& exists);
 
+// By step: its own duration plus the longest chain of steps that wait for it. Finished steps take
+// no time.
+std::vector<Seconds> path_lengths(const Graph& graph, std::vector<Seconds> durations);
+
+// Each unknown duration becomes the median of the known ones, or a second if none is known.
+std::vector<Seconds> guess_missing(const std::vector<std::optional<Seconds>>& durations);
+
 }  // namespace watchbill

@@ -13,6 +13,10 @@
 
 namespace watchbill {
 
+inline constexpr std::size_t most_steps = 2'000'000;
+inline constexpr int most_of_a_resource = 10'000'000;  // tasks, cores, GPUs or workers of one step
+inline constexpr MiB most_memory = 100'000'000'000;    // times the above, still within 64 bits
+
 template <typename Amount>
 struct Range {
   Amount minimum{};
@@ -45,6 +49,11 @@ struct Request {
   bool alone = false;  // task_parallelism_allowed=False
   std::optional<PoolRequest> pool;
   std::vector<SharedId> shared;
+
+  [[nodiscard]] std::int64_t target_cores() const {
+    return pool ? std::int64_t{pool->workers.target} * pool->cores_per_worker
+                : std::int64_t{tasks.target} * cores_per_task.target;
+  }
 };
 
 struct Step {

@@ -1,0 +1,163 @@
+#include "plan/plan.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "plan/fields.hpp"
+
+namespace watchbill {
+namespace {
+
+constexpr std::string_view set_up_again = "set the suite up again with this version of watchbill";
+constexpr std::string_view correct_the_step = "correct what the step declares, and set it up again";
+
+template <typename Id>
+using Names = std::unordered_map<std::string, Id>;
+
+// Whichever end is missing equals the other.
+template <typename Amount>
+std::optional<Range<Amount>> read_range(const Fields& fields, const char* target_name,
+                                        const char* minimum_name, Amount least, Amount most) {
+  const auto target = fields.whole(target_name, least, most);
+  const auto minimum = fields.whole(minimum_name, least, most);
+  if (!target && !minimum) return std::nullopt;
+  if (target && minimum && *minimum > *target) {
+    fields.refuse(fmt::format("'{}' is {}, more than '{}', {}", minimum_name, *minimum, target_name,
+                              *target));
+  }
+  return Range<Amount>{static_cast<Amount>(minimum ? *minimum : *target),
+                       static_cast<Amount>(target ? *target : *minimum)};
+}
+
+Range<int> read_counts(const Fields& fields, const char* target, const char* minimum, int least) {
+  return read_range(fields, target, minimum, least, most_of_a_resource)
+      .value_or(Range<int>{least, least});
+}
+
+int read_count(const Fields& fields, const char* name, int least) {
+  return static_cast<int>(fields.whole(name, least, most_of_a_resource).value_or(least));
+}
+
+PoolRequest read_pool(const Fields& fields) {
+  PoolRequest pool{.workers = read_counts(fields, "workers", "min_workers", 1),
+                   .cores_per_worker = read_count(fields, "cores_per_worker", 1),
+                   .pieces_per_worker = read_count(fields, "pieces_per_worker", 1),
+                   .retries = read_count(fields, "retries", 0)};
+  const auto name = fields.text("engine");
+  for (const Engine engine : {Engine::embedded, Engine::dask}) {
+    if (name == engine_name(engine)) pool.engine = engine;
+  }
+  if (!name.empty() && !pool.engine) fields.refuse_field("engine", R"("embedded" or "dask")");
+  return pool;
+}
+
+Request read_request(const Fields& fields, const Names<SharedId>& shared) {
+  Request request{.tasks = read_counts(fields, "ntasks", "min_tasks", 1),
+                  .cores_per_task = read_counts(fields, "cpus_per_task", "min_cpus_per_task", 1),
+                  .gpus = read_counts(fields, "gpus", "min_gpus", 0),
+                  .memory = read_range<MiB>(fields, "memory_mib", "min_memory_mib", 1, most_memory),
+                  .threads = read_count(fields, "threads", 1),
+                  .alone = fields.flag("alone").value_or(false)};
+  if (!fields.any("pool").is_null()) request.pool = read_pool(fields.object("pool"));
+  if (request.pool && request.tasks.target > 1) {
+    fields.refuse("it asks for both MPI tasks and workers, and a step can have only one of them");
+  }
+  request.may_span_nodes =
+      fields.flag("may_span_nodes").value_or(request.tasks.target > 1 || request.pool);
+  for (const auto& key : fields.texts("shared")) {
+    const auto found = shared.find(key);
+    if (found == shared.end()) fields.refuse(fmt::format("there is no shared input '{}'", key));
+    request.shared.push_back(found->second);
+  }
+  std::ranges::sort(request.shared);
+  request.shared.erase(std::ranges::unique(request.shared).begin(), request.shared.end());
+  return request;
+}
+
+Step read_step(const Json& entry, const Names<SharedId>& shared) {
+  const auto path = Fields(entry, "a step of the plan", set_up_again).required_text("path");
+  const Fields fields(entry, fmt::format("step '{}'", path), correct_the_step);
+  Step step{.path = path,
+            .name = fields.text("name"),
+            .log = fields.text("log"),
+            .inputs = fields.texts("inputs"),
+            .outputs = fields.texts("outputs"),
+            .needs = fields.texts("needs"),
+            .follows = fields.texts("follows"),
+            .after = fields.texts("after"),
+            .request = read_request(fields, shared),
+            .timeout = fields.seconds("timeout"),
+            .estimate = fields.seconds("estimate"),
+            .finished = fields.any("finished"),
+            .rerun_reason = fields.text("rerun_reason"),
+            .payload = fields.any("payload")};
+  if (step.name.empty()) step.name = path.substr(path.rfind('/') + 1);
+  if (!step.finished.is_null() && !step.finished.is_object()) {
+    fields.refuse_field("finished", "a verdict");
+  }
+  return step;
+}
+
+Task read_task(const Json& entry, const Names<StepId>& steps) {
+  const Fields fields(entry, "a task of the plan", set_up_again);
+  Task task{.path = fields.required_text("path"), .log = fields.text("log")};
+  for (const auto& path : fields.texts("steps")) {
+    const auto found = steps.find(path);
+    if (found == steps.end()) {
+      fields.refuse(fmt::format("'{}' has the step '{}', which the plan lacks", task.path, path));
+    }
+    task.steps.push_back(found->second);
+  }
+  return task;
+}
+
+Json object_or_empty(const Fields& fields, const char* name) {
+  const Json& value = fields.any(name);
+  if (!value.is_null() && !value.is_object()) fields.refuse_field(name, "an object");
+  return value.is_null() ? Json::object() : value;
+}
+
+}  // namespace
+
+const char* engine_name(Engine engine) { return engine == Engine::dask ? "dask" : "embedded"; }
+
+Plan read_plan(const Json& document) {
+  const Fields fields(document, "the plan", set_up_again);
+  if (fields.any("version") != 1) fields.refuse_field("version", "1");
+  Plan plan{.suite = fields.text("suite"),
+            .work_dir = fields.text("work_dir"),
+            .record_dir = fields.text("record_dir"),
+            .provenance = object_or_empty(fields, "provenance"),
+            .python = object_or_empty(fields, "python"),
+            .settings = object_or_empty(fields, "settings")};
+  if (plan.record_dir.empty()) plan.record_dir = plan.work_dir;
+
+  Names<SharedId> shared;
+  for (const Json& entry : fields.list("shared", most_steps)) {
+    const Fields input(entry, "a shared input", "correct the wb.Shared, and set it up again");
+    const auto key = input.required_text("key");
+    if (!shared.emplace(key, static_cast<SharedId>(plan.shared.size())).second) continue;
+    plan.shared.push_back({key, input.text("name"),
+                           input.whole("memory_mib", 0, most_memory).value_or(0),
+                           input.any("recipe")});
+  }
+
+  Names<StepId> steps;
+  const auto& entries = fields.list("steps", most_steps);
+  plan.steps.reserve(entries.size());
+  for (const Json& entry : entries) {
+    const auto id = static_cast<StepId>(plan.steps.size());
+    const Step& step = plan.steps.emplace_back(read_step(entry, shared));
+    if (!steps.emplace(step.path, id).second) {
+      fields.refuse(fmt::format("two steps have the path '{}'", step.path));
+    }
+  }
+  for (const Json& entry : fields.list("tasks", most_steps)) {
+    plan.tasks.push_back(read_task(entry, steps));
+  }
+  return plan;
+}
+
+}  // namespace watchbill
