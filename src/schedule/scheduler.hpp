@@ -100,6 +100,7 @@ struct Policy {
   std::optional<Seconds> deadline;  // the job's end, on the clock that `react` is given
   // By step: its estimate, else its duration in an earlier run. May be empty.
   std::vector<std::optional<Seconds>> durations;
+  Seconds patience = 3;  // how long a ready step waits before busy leases are drained for it
 };
 
 class Scheduler {

@@ -1,0 +1,164 @@
+// Starts ready steps, most urgent first, and lets later ones overtake where the reservation allows.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "schedule/shortfall.hpp"
+#include "schedule/state.hpp"
+
+namespace watchbill {
+namespace {
+
+// How many steps that do not fit are looked past. It bounds the cost of one event.
+constexpr std::size_t backfill_depth = 100;
+
+}  // namespace
+
+bool Scheduler::State::runs_alone(StepId step) const {
+  return policy_.ordering == Policy::Ordering::serial || ask_of(step).request->alone;
+}
+
+std::optional<StepId> Scheduler::State::running_alone() const {
+  if (running_.steps.size() != 1) return std::nullopt;
+  const StepId step = running_.steps.begin()->second.step;
+  return runs_alone(step) ? std::optional(step) : std::nullopt;
+}
+
+bool Scheduler::State::too_late_for(StepId step) const {
+  if (!policy_.deadline) return false;
+  const auto& estimate = plan_.step(step).estimate;
+  return estimate && now_ + *estimate > *policy_.deadline;
+}
+
+void Scheduler::State::admit_ready_steps() {
+  passed_over_.clear();
+  const auto& ready = backlog_.ready();
+  for (auto next = ready.begin(); next != ready.end() && passed_over_.size() < backfill_depth;) {
+    if (running_alone()) break;
+    if (books_.ledger.rooms().free_cores() == 0 && running_.leases.empty()) break;
+    const StepId step = (next++)->second;
+    if (too_late_for(step)) {
+      give_up(step, GiveUpStep::Why::out_of_time,
+              fmt::format("its estimate is {}, and the job has {} left",
+                          format_duration(*plan_.step(step).estimate),
+                          format_duration(std::max(0.0, *policy_.deadline - now_))));
+      passed_over_.clear();
+      next = ready.begin();  // that may have made others ready
+    } else if (const auto grant = find_room(step)) {
+      start(step, *grant);
+    } else {
+      passed_over_.push_back(step);
+    }
+  }
+}
+
+std::optional<Grant> Scheduler::State::find_room(StepId step) {
+  if (runs_alone(step) && !running_.steps.empty()) return std::nullopt;
+  const Rooms& rooms = books_.ledger.rooms();
+  Search search{.first = first_choice(step)};
+  auto grant = fit(ask_of(step), rooms, search);
+  if (!grant) return grant;
+  if (passed_over_.empty()) {
+    reservation_.reset();
+    return grant;
+  }
+  Reservation& reserved = reservation();
+  if (!reserved.allows(*grant, expected_end(step, *grant))) {
+    search.avoid = &reserved.nodes();
+    grant = fit(ask_of(step), rooms, search);
+    if (!grant || !reserved.allows(*grant, expected_end(step, *grant))) return std::nullopt;
+  }
+  reserved.admit(*grant, expected_end(step, *grant));
+  return grant;
+}
+
+// Spreading gives each step more of a node's bandwidth, but breaks up room that a larger one needs.
+Rooms::First Scheduler::State::first_choice(StepId step) const {
+  const int own = entries_[index(step)].bulk;
+  const int largest = bulks_.rbegin()->first;
+  const bool harmless = largest <= own || own + largest <= books_.ledger.rooms().most_free_cores();
+  return harmless ? Rooms::First::emptiest : Rooms::First::fullest;
+}
+
+// A step with fewer cores than its target is taken to be slower in proportion. A lease's size will
+// change, so its duration stands.
+Seconds Scheduler::State::expected_end(StepId step, const Grant& grant) const {
+  const auto& duration = policy_.durations[index(step)];
+  if (!duration) return unknown_time;
+  const Request& request = *ask_of(step).request;
+  if (request.pool) return now_ + *duration;
+  double cores = 0;
+  for (const Claim& claim : grant) cores += claim.cores;
+  return now_ + *duration * (static_cast<double>(request.target_cores()) / cores);
+}
+
+Reservation& Scheduler::State::reservation() {
+  const StepId step = passed_over_.front();
+  if (!reservation_ || reservation_->step() != step) {
+    auto& since = entries_[index(step)].urgent_since;
+    if (!since) since = turn_;
+    reservation_.emplace(step, ask_of(step), *since, running_, books_.ledger.rooms(), now_);
+  }
+  return *reservation_;
+}
+
+void Scheduler::State::start(StepId step, const Grant& grant) {
+  const Ask& ask = ask_of(step);
+  backlog_.remove(step);
+  forget_bulk(step);
+  const auto place =
+      running_.steps.emplace(ExpectedEnd{expected_end(step, grant), turn_++}, Holding{step}).first;
+  entries_[index(step)].holding = place;
+  Holding& holding = place->second;
+
+  StartStep order{step};
+  const std::size_t seats = ask.lease ? ask.lease->seats.minimum : 0;
+  for (const Claim& claim : std::span(grant).first(grant.size() - seats)) {
+    holding.bookings.push_back(books_.ledger.book(claim, books_.orders));
+    order.placement.push_back(holding.bookings.back().share);
+  }
+  if (ask.lease) order.engine = ask.lease->engine;
+  if (ask.lease && ask.has_driver()) new_drivers_.push_back(books_.orders.size());
+  books_.orders.emplace_back(std::move(order));
+  if (ask.lease) {
+    holding.lease = std::make_unique<Lease>(step, ask, grant, books_);
+    running_.leases.emplace(backlog_.rank(step), holding.lease.get());
+  }
+}
+
+// A driver mostly waits, so it gets cores of its own only if workers and steps have left them over.
+void Scheduler::State::place_drivers() {
+  for (const std::size_t position : std::exchange(new_drivers_, {})) {
+    const auto order = [&]() -> StartStep& { return std::get<StartStep>(books_.orders[position]); };
+    const Ask& ask = ask_of(order().step);
+    Holding& holding = (*entries_[index(order().step)].holding)->second;
+    const Claim booked = holding.bookings.front().claim;
+    const Room& room = books_.ledger.rooms()[booked.node];
+    Claim own{.node = booked.node, .cores = ask.request->cores_per_task.target - booked.cores};
+    if (booked.memory) own.memory = 0;
+
+    const bool spare = (passed_over_.empty() || running_alone()) && room.holds(own);
+    if (spare) holding.bookings.push_back(books_.ledger.book(own, books_.orders));
+    const Booking& more = spare ? holding.bookings.back() : holding.lease->seats().at(0).booking;
+    Share& share = order().placement.front();
+    share.cores.insert(share.cores.end(), more.share.cores.begin(), more.share.cores.end());
+    if (!booked.memory) share.memory += more.share.memory;
+  }
+}
+
+std::string Scheduler::State::why_waiting(StepId step) const {
+  if (stopping_) return "the run is stopping";
+  if (const auto other = running_alone()) {
+    return fmt::format("'{}' is running alone", plan_.step(*other).path);
+  }
+  if (runs_alone(step)) {
+    return fmt::format("it runs alone, after the {} now running",
+                       count_of(std::ssize(running_.steps), "step"));
+  }
+  const Rooms& rooms = books_.ledger.rooms();
+  if (!fit(ask_of(step), rooms)) return find_shortfall(ask_of(step), rooms, Of::free_room).cause;
+  return fmt::format("the room is held for '{}', which is more urgent",
+                     plan_.step(backlog_.ready().begin()->second).path);
+}
+
+}  // namespace watchbill
