@@ -8,6 +8,7 @@
 #include "base/ids.hpp"
 #include "base/json.hpp"
 #include "base/units.hpp"
+#include "cluster/launcher.hpp"
 
 namespace watchbill {
 
@@ -31,7 +32,13 @@ struct Allocation {
   std::vector<AllocatedNode> nodes;
   std::optional<NodeId> own_node;  // unset on a login node
   std::optional<Seconds> time_left;
+  Launcher launcher;  // of residents; a local allocation needs none
+
+  [[nodiscard]] std::vector<std::string> names() const;
 };
+
+// A [parallel] option's words; none if it is unset.
+std::vector<std::string> setting_words(const Json& settings, const char* name);
 
 // `settings` is the plan's. The batch system is asked here and nowhere else. Throws Refusal.
 Allocation read_allocation(const Pretence& pretence, const Json& settings);

@@ -20,8 +20,4 @@ Command resident_launch(const Allocation& allocation, const std::vector<std::str
 Json own_identity();
 std::optional<NodeId> identify(const Allocation& allocation, const Json& identity);
 
-// In a resident: removes what its own launch set, which would mislead a launch or an MPI library
-// below it.
-EnvironmentEdits without_launch_variables();
-
 }  // namespace watchbill

@@ -1,0 +1,143 @@
+#include "cluster/allocation.hpp"
+
+#include <fmt/format.h>
+
+#include <cstring>
+
+#include "base/refusal.hpp"
+#include "base/work_lock.hpp"
+#include "cluster/allowance.hpp"
+#include "cluster/batch_jobs.hpp"
+#include "cluster/node_list.hpp"
+#include "cluster/resident_launch.hpp"
+#include "cluster/text.hpp"
+
+namespace watchbill {
+namespace {
+
+using System = Allocation::System;
+
+void require_within(const std::optional<MiB>& amount, MiB least, MiB most, const char* option) {
+  if (!amount || (least <= *amount && *amount <= most)) return;
+  throw Refusal(fmt::format("{} is {}", option, *amount),
+                fmt::format("give a number from {} to {}", least, most));
+}
+
+Allocation pretend(const Pretence& pretence) {
+  require_within(pretence.nodes, 1, 1024, "the number of local nodes");
+  require_within(pretence.cores_per_node, 1, most_cpus, "the number of cores per node");
+  require_within(pretence.memory_per_node, 1, MiB{1} << 30, "the memory per node, in MiB,");
+  require_within(pretence.gpus_per_node, 0, 1024, "the number of GPUs per node");
+  Allowance allowance{.cpus = pretence.cores_per_node,
+                      .memory = pretence.memory_per_node,
+                      .gpus = pretence.gpus_per_node,
+                      .pretend_nodes = pretence.nodes.value_or(1)};
+  Allocation allocation{.own_node = NodeId{0}};
+  for (; allowance.position < allowance.pretend_nodes; ++allowance.position) {
+    allocation.nodes.push_back({fmt::format("node{}", allowance.position), allowance.json()});
+  }
+  return allocation;
+}
+
+// A batch system that is busy, or whose tools are not on the compute nodes, does not stop the run:
+// the environment and the nodes' own limits still say what we may use.
+std::string ask(std::vector<std::string> argv) {
+  constexpr Seconds patience = 20;
+  try {
+    return capture({.argv = std::move(argv)}, patience).output;
+  } catch (const Refusal&) {
+    return {};
+  }
+}
+
+std::vector<std::string> read_hosts(const Path& path) {
+  constexpr std::uintmax_t largest = 256 * bytes_per_mib;  // PBS writes a line for each rank
+  std::error_code unknown;
+  if (const auto size = std::filesystem::file_size(path, unknown); unknown || size > largest) {
+    throw Refusal(fmt::format("cannot read the host file {}: {}", path.string(),
+                              unknown ? unknown.message() : "it is larger than 256 MiB"),
+                  "check PBS_NODEFILE or [parallel] hostfile");
+  }
+  const auto contents = read_file(path);
+  if (!contents) {
+    throw Refusal(fmt::format("cannot read the host file {}: {}", path.string(), strerror(errno)));
+  }
+  return hosts_in_file(*contents);
+}
+
+Allocation listed_hosts(const Json& settings) {
+  const auto file = optional_field<std::string>(settings, "hostfile").value_or("");
+  if (file.empty()) {
+    throw Refusal("[parallel] system is mpiexec, but no hosts are given",
+                  "set [parallel] hostfile to a file with one host on each line");
+  }
+  Allocation allocation{.system = System::mpiexec};
+  for (const auto& host : read_hosts(file)) allocation.nodes.push_back({host, Allowance{}.json()});
+  return allocation;
+}
+
+System choose_system(const Json& settings) {
+  const auto words = setting_words(settings, "system");
+  const std::string named = words.empty() ? "auto" : words.front();
+  if (named == "mpiexec") return System::mpiexec;
+  if (named == "local" || named == "single_node" || named == "login") return System::local;
+  if (named != "auto" && named != "slurm" && named != "pbs") {
+    throw Refusal(fmt::format("[parallel] system is '{:.60}'", named),
+                  "choose auto, slurm, pbs, mpiexec or single_node");
+  }
+  // A resident removes the node lists, so a run or a pool started inside a step stays on its cores.
+  const auto set = [](const char* name) { return !environment_value(name).value_or("").empty(); };
+  if (named != "pbs" && set("SLURM_JOB_ID") && set("SLURM_JOB_NODELIST")) return System::slurm;
+  if (named != "slurm" && set("PBS_JOBID") && set("PBS_NODEFILE")) return System::pbs;
+  return System::local;
+}
+
+Allocation read_job(System system, const Json& settings) {
+  if (system == System::mpiexec) return listed_hosts(settings);
+  if (system == System::slurm) {
+    const auto job = *environment_value("SLURM_JOB_ID");
+    return slurm_job(job, ask({"scontrol", "--details", "show", "job", job}));
+  }
+  const auto job = *environment_value("PBS_JOBID");
+  return pbs_job(job, read_hosts(*environment_value("PBS_NODEFILE")), ask({"qstat", "-f", job}));
+}
+
+}  // namespace
+
+std::vector<std::string> Allocation::names() const {
+  std::vector<std::string> names;
+  names.reserve(nodes.size());
+  for (const auto& node : nodes) names.push_back(node.name);
+  return names;
+}
+
+std::vector<std::string> setting_words(const Json& settings, const char* name) {
+  return fields_of(optional_field<std::string>(settings, name).value_or(""));
+}
+
+Allocation read_allocation(const Pretence& pretence, const Json& settings) {
+  if (pretence.nodes || pretence.cores_per_node || pretence.memory_per_node ||
+      pretence.gpus_per_node) {
+    return pretend(pretence);
+  }
+  const System system = choose_system(settings);
+  if (system == System::local) {
+    return {.nodes = {{host_name(), Allowance{}.json()}}, .own_node = NodeId{0}};
+  }
+  Allocation allocation = read_job(system, settings);
+  if (allocation.nodes.empty()) {
+    throw Refusal("the allocation lists no nodes",
+                  "check SLURM_JOB_NODELIST, PBS_NODEFILE or [parallel] hostfile");
+  }
+  Json identity = own_identity();
+  identity.erase("rank");  // of some other launch
+  allocation.own_node = identify(allocation, identity);
+
+  // The user's options to the launcher are meant for MPI programs, not for residents.
+  const auto configured = setting_words(settings, "parallel_executable");
+  const auto program = configured.empty() ? "mpiexec" : configured.front();
+  allocation.launcher = find_launcher({system == System::slurm ? "srun" : program});
+  return allocation;
+}
+
+}  // namespace watchbill

@@ -1,0 +1,20 @@
+// Reading the job that we are in from Slurm or PBS.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cluster/allocation.hpp"
+
+namespace watchbill {
+
+// The job in our environment. `details` is what `scontrol --details show job` printed, or empty if
+// it could not be had. Throws Refusal.
+Allocation slurm_job(const std::string& job, std::string_view details);
+
+// `details` is what `qstat -f` printed, or empty. Throws Refusal.
+Allocation pbs_job(const std::string& job, const std::vector<std::string>& hosts,
+                   std::string_view details);
+
+}  // namespace watchbill
