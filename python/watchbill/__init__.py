@@ -7,12 +7,14 @@ import importlib
 # Names are imported on first use, so that commands and residents start quickly.
 _HOMES = {
     "Refusal": "watchbill.errors",
+    "Shared": "watchbill.shared",
     "here": "watchbill.resident.place",
     "plot_style": "watchbill.plotting",
 }
 
 __all__ = [
     "Refusal",
+    "Shared",
     "here",
     "plot_style",
 ]
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
     from watchbill.errors import Refusal
     from watchbill.plotting import plot_style
     from watchbill.resident.place import here
+    from watchbill.shared import Shared
 else:
 
     def __getattr__(name: str) -> object:

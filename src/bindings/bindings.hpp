@@ -5,6 +5,8 @@
 
 namespace watchbill {
 
+void bind_memory_files(nanobind::module_& module);
 void bind_processes(nanobind::module_& module);
+void bind_tunnels(nanobind::module_& module);
 
 }  // namespace watchbill

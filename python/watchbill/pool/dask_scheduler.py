@@ -1,0 +1,71 @@
+"""A lease's Dask scheduler, which has work only under `pool.dask()`.
+
+Dask answers the loss of a worker by running its tasks again, and whatever made the results that it
+held; no setting stops that. So this scheduler ends at the first loss, before it can act on it.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import sys
+from typing import Any
+
+from distributed.scheduler import Scheduler
+
+from watchbill.pool import dask_setup
+from watchbill.resident import place
+
+_TASKS_TO_NAME = 5
+
+
+def run_scheduler(errand: dict[str, Any]) -> None:
+    async def serve() -> None:
+        with dask_setup.credentials(errand["key"]) as security:
+            scheduler = await LeaseScheduler(errand, security)
+            scheduler.stop_periodic_callbacks()
+            assert place.link is not None
+            place.link.send({"type": "ready", "contact": scheduler.address})
+            await scheduler.finished()
+
+    dask_setup.configure_server_process()
+    asyncio.run(serve())
+
+
+class LeaseScheduler(dask_setup.LeaseServer, Scheduler):
+    def __init__(self, errand: dict[str, Any], security: Any) -> None:
+        super().__init__(
+            directory=errand["directory"],
+            host=dask_setup.listening_address(errand["host"]),
+            security=security,
+            dashboard=False,
+        )
+        self._in_use: set[str] = set()
+        self.handlers.update(begin=self.begin, end=self.end)
+
+    async def begin(self, workers: list[str]) -> None:
+        """Forget the workers that the lease has given up since last time, and watch the others."""
+        self._in_use = set(workers)
+        for address in self.workers.keys() - self._in_use:
+            await self.remove_worker(address, stimulus_id="begin", expected=True)
+        self.make_local_directory("scheduler")
+        self.start_periodic_callbacks()
+
+    def end(self) -> None:
+        """Drop every task, including those that were published or fired and forgotten."""
+        self._in_use = set()
+        self.extensions["publish"].datasets.clear()
+        for name, client in list(self.clients.items()):
+            self.client_releases_keys([task.key for task in client.wants_what], name, "end")
+        self.stop_periodic_callbacks()
+
+    async def remove_worker(self, address: str, **keywords: Any) -> Any:
+        if address in self._in_use and (worker := self.workers.get(address)):
+            keys = sorted(str(task.key) for task in worker.processing)
+            more = ", ..." if len(keys) > _TASKS_TO_NAME else ""
+            tasks = ", ".join(keys[:_TASKS_TO_NAME]) + more or "none"
+            print(
+                f"Dask lost worker {worker.name}; its tasks: {tasks}", file=sys.stderr, flush=True
+            )
+            os._exit(1)
+        return await super().remove_worker(address, **keywords)
