@@ -1,0 +1,173 @@
+#include "record/outcomes.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "base/command.hpp"
+#include "record/text.hpp"
+
+namespace watchbill {
+namespace {
+
+// A non-finite norm is text. NaN outranks everything, so that it is never hidden.
+std::pair<int, double> severity(const Json& norm) {
+  if (norm.is_number()) return {0, norm.get<double>()};
+  return {norm.is_null() ? -1 : norm == "NaN" ? 2 : 1, 0};
+}
+
+void merge_diffs(Json& largest, const Json& diffs) {
+  if (!diffs.is_object()) return;
+  for (const auto& [variable, norms] : diffs.items()) {
+    for (const auto& [name, norm] : norms.items()) {
+      auto& kept = largest[variable][name];
+      if (severity(norm) > severity(kept)) kept = norm;
+    }
+  }
+}
+
+// Rounded up to a figure that a person would type.
+MiB round_up(MiB size) {
+  const auto unit = std::max<MiB>(64, static_cast<MiB>(std::bit_floor<std::uint64_t>(size) / 4));
+  return std::max<MiB>(1, (size + unit - 1) / unit) * unit;
+}
+
+std::string end_of_file(const Path& path) {
+  constexpr off_t most_bytes = 8192;
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  const auto size = file ? lseek(file.get(), 0, SEEK_END) : 0;
+  if (size <= 0) return {};
+  std::string bytes(std::min(size, most_bytes), '\0');
+  const auto got = pread(file.get(), bytes.data(), bytes.size(), size - std::ssize(bytes));
+  bytes.resize(std::max<ssize_t>(got, 0));
+  if (size > most_bytes && bytes.find('\n') + 1 < bytes.size()) {
+    bytes.erase(0, bytes.find('\n') + 1);
+  }
+  return bytes;
+}
+
+}  // namespace
+
+TaskOutcome outcome_of(const RunState& run, const TaskRecord& task) {
+  TaskOutcome outcome;
+  bool failed = false;
+  bool executed = true;
+  bool unfinished = false;
+  for (const auto member : task.steps) {
+    const auto& step = run.steps[member];
+    outcome.elapsed += step.duration;
+    if (!step.settled() || step.stage == Stage::interrupted) {
+      unfinished = true;
+      continue;
+    }
+    failed = failed || step.stage != Stage::pass;
+    executed = executed && step.verdict.executed;
+    if (step.verdict.baseline) {
+      outcome.baseline = outcome.baseline.value_or(true) && *step.verdict.baseline;
+    }
+    merge_diffs(outcome.baseline_diffs, step.verdict.baseline_diffs);
+  }
+  if (unfinished && (!failed || run.ending == Ending::none)) return {.elapsed = outcome.elapsed};
+  outcome.stage = failed ? Stage::fail : Stage::pass;
+  outcome.executed = executed && !unfinished;
+  return outcome;
+}
+
+std::optional<MemoryAdvice> memory_advice(const StepRecord& step) {
+  constexpr MiB worth_saving = 512;
+  if (!step.peak) return std::nullopt;
+  const MiB peak = std::max<MiB>(*step.peak, 0);
+  MemoryAdvice advice{.declare = round_up(peak + peak / 4)};
+  const auto declared = step.declared ? "declared " + format_size(*step.declared) : "declared none";
+  const auto say = [&](const char* flag, std::string_view happened, std::string_view bound) {
+    advice.flag = flag;
+    advice.text = fmt::format("{} {} and {} {}: declare {}{}", step.path, declared, happened,
+                              format_size(peak), bound, format_size(advice.declare));
+  };
+  if (step.cause == "memory") {
+    // It was stopped on the way up, so its true need is unknown.
+    advice.declare = round_up(2 * std::max(peak, step.declared.value_or(0)));
+    say("too_low", "was killed at", "more, such as ");
+  } else if (step.declared ? peak > *step.declared - *step.declared / 20
+                           : !step.lease && step.booked > 0 && peak > step.booked) {
+    say("too_low", "used", "");
+  } else if (step.declared && step.verdict.executed && *step.declared > 3 * peak &&
+             *step.declared - advice.declare >= worth_saving) {
+    say("too_high", "used only", "");
+  }
+  return advice;
+}
+
+void PoolCost::add(const LeaseRecord& lease) {
+  const auto figure = [&](const char* name) {
+    const auto& value = part(lease.cost, name);
+    return value.is_number() ? value.get<double>() : 0.0;
+  };
+  ++leases;
+  start_seconds += figure("start_seconds");
+  stop_seconds += figure("stop_seconds");
+  core_seconds += figure("core_seconds");
+  idle_core_seconds += figure("idle_core_seconds");
+  workers_lost += lease.workers_lost;
+  pieces += std::max<std::int64_t>(lease.done, std::llround(figure("pieces")));
+}
+
+Json PoolCost::json() const {
+  return {{"leases", leases},
+          {"start_seconds", start_seconds},
+          {"stop_seconds", stop_seconds},
+          {"core_seconds", core_seconds},
+          {"idle_core_seconds", idle_core_seconds},
+          {"workers_lost", workers_lost},
+          {"pieces", pieces}};
+}
+
+PoolCost pool_cost(const RunState& run) {
+  PoolCost cost;
+  for (const auto& step : run.steps) {
+    if (step.lease) cost.add(*step.lease);
+  }
+  return cost;
+}
+
+std::string why_waiting(const RunState& run, const StepRecord& step) {
+  std::vector<std::string> awaited;
+  for (const auto earlier : step.before) {
+    const auto& other = run.steps[earlier];
+    if (!other.settled() || other.stage == Stage::interrupted) awaited.push_back(other.path);
+  }
+  if (!awaited.empty()) return "waits for " + some_of(awaited);
+  return step.waiting.empty() ? "ready to start" : step.waiting;
+}
+
+std::string rerun_command(const RunState& run, const StepRecord& step) {
+  return shell_words({"cd", (run.work_dir / step.path).string()}) + " && watchbill serial";
+}
+
+std::string failure_details(const RunState& run, const StepRecord& step) {
+  constexpr std::size_t most_lines = 20;
+  const auto log = step.log.empty() ? "" : end_of_file(run.locate(step.log));
+  const auto logged = lines_of(log);
+  const auto traceback = lines_of(step.verdict.traceback);
+  std::vector<std::string_view> lines(
+      logged.end() - static_cast<std::ptrdiff_t>(std::min(logged.size(), most_lines)),
+      logged.end());
+  if (!traceback.empty()) {
+    // The log may hold all of a traceback, or the end of a long one. Show it whole, and once.
+    const auto shown = std::ranges::search(logged, traceback);
+    if (!shown.empty()) {
+      lines.assign(std::min(shown.begin(), logged.end() - std::ssize(lines)), logged.end());
+    } else {
+      const std::set<std::string_view> repeated(traceback.begin(), traceback.end());
+      std::erase_if(lines, [&](std::string_view line) { return repeated.contains(line); });
+      lines.insert(lines.end(), traceback.begin(), traceback.end());
+    }
+  }
+  return fmt::format("{}", fmt::join(lines, "\n"));
+}
+
+}  // namespace watchbill

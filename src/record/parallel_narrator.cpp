@@ -1,0 +1,112 @@
+// On a terminal, a few lines redrawn in place, under a line for each thing worth keeping. In a
+// batch log, a plain line for everything.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "record/narrator.hpp"
+#include "record/task_logs.hpp"
+#include "record/text.hpp"
+
+namespace watchbill {
+namespace {
+
+// On a terminal, more routine lines than this would only scroll failures away.
+constexpr std::size_t most_routine_lines = 60;
+constexpr std::size_t most_running_shown = 8;
+constexpr Seconds redraw_interval = 0.2;
+constexpr Seconds log_interval = 60;
+
+class ParallelNarrator : public Narrator {
+ public:
+  ParallelNarrator(const RunState& run, Terminal& terminal, bool quiet)
+      : run_(run), terminal_(terminal), quiet_(quiet) {}
+
+  void tell(std::string_view kind, const Json& fields) override {
+    if (kind == "run_started") {
+      open();
+    } else if (kind == "run_finished") {
+      terminal_.show({});
+      terminal_.print({Line{}});
+      terminal_.print(summary_lines(run_));
+    } else if (const auto mishap = describe_mishap(kind, fields); !mishap.empty()) {
+      say({"warning", Tone::warning}, mishap);
+    } else if (const auto* step = run_.step_of(fields)) {
+      tell_of_step(kind, *step, fields);
+    }
+    while (verdicts_ < run_.settled_tasks.size()) {
+      append_verdict(run_, run_.tasks[run_.settled_tasks[verdicts_++]]);
+    }
+  }
+
+  void tick() override {
+    if (quiet_ || run_.now < next_progress_) return;
+    next_progress_ = run_.now + (live_ ? redraw_interval : log_interval);
+    const auto columns = live_ ? Terminal::size().columns : std::string::npos;
+    auto lines = progress_lines(run_, columns);
+    for (auto& line : running_lines(run_, most_running_shown, columns)) {
+      lines.push_back(std::move(line));
+    }
+    live_ ? terminal_.show(lines) : terminal_.print(lines);
+  }
+
+ private:
+  void open() {
+    live_ = terminal_.interactive() &&
+            std::ranges::none_of(run_.steps, [](const auto& step) { return step.log.empty(); });
+    next_progress_ = live_ ? 0 : run_.now + log_interval;
+    if (quiet_) return;
+    terminal_.print({{{run_.suite, Tone::strong},
+                      fmt::format(": {} on {}", count_of(std::ssize(run_.steps), "step"),
+                                  describe_allocation(run_))}});
+  }
+
+  void tell_of_step(std::string_view kind, const StepRecord& step, const Json& fields) {
+    if (step.stage == Stage::fail && (kind == "step_finished" || kind == "step_skipped")) {
+      terminal_.print(failure_lines(run_, step));
+    } else if (kind == "step_started") {
+      if (!step.rerun_reason.empty()) routine("rerun", step.path + ": " + step.rerun_reason);
+      if (!live_) routine("start", step.path + ": " + describe_work(step));
+    } else if (kind == "lease_opened") {
+      routine("lease", step.path + ": " + describe_lease(fields));
+    } else if (kind == "step_skipped") {
+      if (!live_) routine("skip", step.path + ": " + step.skipped);
+    } else if (kind == "step_blocked") {
+      routine({"blocked", Tone::warning}, step.path + ": " + step.error);
+    } else if (kind == "step_finished" && step.stage == Stage::interrupted) {
+      routine({"stopped", Tone::warning}, step.path);
+    } else if (kind == "step_finished") {
+      if (live_ && run_.steps.size() > most_routine_lines) return;
+      routine({"pass", Tone::good},
+              fmt::format("{}: {}{}", step.path, format_duration(step.duration),
+                          step.lease ? ", " + count_of(step.lease->done, "piece") : ""));
+    }
+  }
+
+  void routine(const Phrase& label, const std::string& text) {
+    if (quiet_) return;
+    if (!live_ || ++routine_lines_ <= 3 * most_routine_lines) say(label, text);
+  }
+
+  void say(const Phrase& label, const std::string& text) {
+    terminal_.print({{{clock_time(run_.now), Tone::faint},
+                      {fmt::format(" {:<7} ", label.text), label.tone},
+                      text}});
+  }
+
+  const RunState& run_;
+  Terminal& terminal_;
+  bool quiet_;
+  bool live_ = false;
+  Seconds next_progress_ = 0;
+  std::size_t routine_lines_ = 0;
+  std::size_t verdicts_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Narrator> parallel_narrator(const RunState& run, Terminal& terminal, bool quiet) {
+  return std::make_unique<ParallelNarrator>(run, terminal, quiet);
+}
+
+}  // namespace watchbill

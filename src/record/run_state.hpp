@@ -1,0 +1,190 @@
+// What is known of a run: the fold of its events. The live display, the results file, `status` and
+// the report all read this, so they cannot disagree.
+#pragma once
+
+#include <array>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "record/stream.hpp"
+
+namespace watchbill {
+
+enum class Stage { pending, running, pass, fail, blocked, interrupted };
+const char* stage_name(Stage stage);
+
+// Pieces that one worker ran back to back.
+struct Span {
+  std::int64_t worker = 0;
+  Seconds start = 0;
+  Seconds end = 0;
+  std::int64_t count = 0;
+  std::string name;
+};
+
+struct LeaseRecord {
+  std::string engine;
+  int granted = 0;
+  int target = 0;
+  int workers = 0;  // now
+  std::int64_t workers_lost = 0;
+  std::int64_t submitted = 0;
+  std::int64_t done = 0;
+  std::int64_t failed = 0;
+  std::map<int, std::int64_t> durations;  // k: pieces that took 2^(k/2) to 2^((k+1)/2) seconds
+  std::vector<Span> spans;
+  std::vector<Json> failures;  // piece_failed events
+  Json cost;                   // null until it closes
+};
+
+// What a step's own process concluded.
+struct Verdict {
+  bool executed = false;
+  std::optional<bool> baseline;
+  std::optional<bool> properties;
+  std::string traceback;
+  Json baseline_diffs;
+  Json memory;
+  std::vector<std::string> pictures;
+};
+
+struct StepRecord {
+  std::string path;
+  std::string name;
+  std::string log;                  // as recorded: see RunState::locate
+  std::vector<std::size_t> before;  // the steps that it waits for
+  std::vector<std::size_t> tasks;
+
+  Stage stage = Stage::pending;
+  std::string skipped;  // "already completed" or "cached"
+  std::string rerun_reason;
+  std::string waiting;  // the scheduler's last reason for not starting it
+  std::optional<Seconds> start;
+  std::optional<Seconds> end;
+  Seconds duration = 0;
+  std::vector<std::string> nodes;
+  int cores = 0;
+  int gpus = 0;
+  MiB booked = 0;
+  std::optional<MiB> declared;
+  std::optional<MiB> peak;
+  std::string cause;
+  std::string error;  // why it failed, was blocked or was interrupted
+  Verdict verdict;
+  std::optional<LeaseRecord> lease;
+
+  [[nodiscard]] bool settled() const { return stage != Stage::pending && stage != Stage::running; }
+};
+
+struct TaskRecord {
+  std::string path;
+  std::string log;
+  std::vector<std::size_t> steps;
+  std::size_t unsettled = 0;
+};
+
+struct NodeRecord {
+  std::string name;
+  int cores = 0;
+  int gpus = 0;
+  MiB memory = 0;
+  std::string lost;  // why, if it was
+  MiB used = 0;
+  // How many bookings hold each core: a lease's driver may share one with a worker.
+  std::vector<int> holders;
+};
+
+// A part of a node, held for a time by a step or by one of its workers.
+struct Booking {
+  std::size_t step = 0;
+  std::optional<std::int64_t> worker;
+  std::size_t node = 0;
+  std::vector<int> cores;
+  MiB memory = 0;
+  Seconds start = 0;
+  std::optional<Seconds> end;
+  std::string loss;  // what became of a lost worker
+};
+
+struct Usage {
+  Seconds at = 0;
+  int cores = 0;
+  MiB booked = 0;
+  MiB used = 0;
+};
+
+enum class Ending { none, finished, interrupted, killed };
+
+class RunState {
+ public:
+  explicit RunState(Spans spans = Spans::skip) : spans_(spans) {}
+
+  // Returns false for an event that is malformed or names nothing known; such events do no harm.
+  bool apply(std::string_view kind, Seconds seconds, const Json& fields);
+
+  // The run's process is gone, and it never said so.
+  void mark_killed();
+
+  // Where a recorded file is now, even if the work directory has been moved or copied.
+  [[nodiscard]] Path locate(const std::string& recorded) const;
+
+  [[nodiscard]] const StepRecord* find_step(const std::string& path) const;
+  [[nodiscard]] const StepRecord* step_of(const Json& event) const;
+  [[nodiscard]] std::int64_t count(Stage stage) const {
+    return counts_[static_cast<std::size_t>(stage)];
+  }
+  [[nodiscard]] std::int64_t settled() const;
+  [[nodiscard]] bool passed() const { return count(Stage::pass) == std::ssize(steps); }
+  [[nodiscard]] std::optional<Seconds> time_left() const;
+
+  // The share of the allocation's core time that was booked, from 0 to 1.
+  [[nodiscard]] double core_use() const;
+
+  Json about;  // run_started, less its steps, tasks and edges
+  std::string suite;
+  Path work_dir;
+  Path record_dir;
+  std::vector<StepRecord> steps;
+  std::vector<TaskRecord> tasks;
+  std::vector<NodeRecord> nodes;
+  int cores = 0;
+  MiB memory = 0;
+
+  Seconds began = 0;  // when the nodes were ready
+  Seconds now = 0;
+  Ending ending = Ending::none;
+  std::string interruption;
+  std::set<std::size_t> running;
+  std::vector<std::size_t> settled_tasks;  // in the order that they settled
+  std::vector<Booking> bookings;
+  std::vector<Usage> usage{{}};
+
+ private:
+  void begin(const Json& fields);
+  bool apply_to_run(std::string_view kind, const Json& fields);
+  void apply_to_step(std::string_view kind, std::size_t step, const Json& fields);
+  void apply_to_lease(std::string_view kind, std::size_t step, const Json& fields);
+  void start_step(std::size_t step, const Json& fields);
+  void finish_step(std::size_t step, const Json& fields);
+  void move(std::size_t step, Stage stage);
+  void end(Ending how);
+
+  void book(std::size_t step, std::optional<std::int64_t> worker, const Json& share);
+  void release(std::size_t booking);
+  void release_all(std::size_t step, bool only_workers);
+  Usage& usage_now();
+
+  Spans spans_;
+  std::array<std::int64_t, 6> counts_{};
+  std::unordered_map<std::string, std::size_t> step_by_path_;
+  std::unordered_map<std::string, std::size_t> node_by_name_;
+  // Open bookings by step and worker; a step's own are under worker -1.
+  std::multimap<std::pair<std::size_t, std::int64_t>, std::size_t> open_;
+  double core_seconds_ = 0;  // up to the last entry of `usage`
+};
+
+}  // namespace watchbill
