@@ -38,6 +38,11 @@ target_link_libraries(
   PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
   PRIVATE CLI11::CLI11 OpenSSL::SSL ${HWLOC_LIBRARY} ${SECCOMP_LIBRARY})
 
+add_executable(watchbill-rank src/rank/main.cpp)
+target_link_libraries(watchbill-rank PRIVATE watchbill_core)
+target_link_options(watchbill-rank PRIVATE LINKER:--as-needed) # It starts once for every rank.
+install(TARGETS watchbill-rank RUNTIME DESTINATION watchbill)
+
 if(WATCHBILL_PYTHON)
   find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
   execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir

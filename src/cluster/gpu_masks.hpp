@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/command.hpp"
+#include "base/json.hpp"
 
 namespace watchbill {
 
@@ -16,6 +17,7 @@ struct Gpus {
   GpuVendor vendor = GpuVendor::nvidia;
   std::string hierarchy;  // Intel's ZE_FLAT_DEVICE_HIERARCHY, under which the names hold
 };
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Gpus, devices, vendor, hierarchy)
 
 // What is installed, whether or not it is ours.
 struct GpuCards {

@@ -26,7 +26,6 @@ void bind_to(const std::vector<int>& cpus) {
 }
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Core, cpus, socket)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Gpus, devices, vendor, hierarchy)
 
 void to_json(Json& json, const Hardware& hardware) {
   json = {{"cores", hardware.cores},

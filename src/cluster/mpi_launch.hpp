@@ -1,0 +1,45 @@
+// Running an MPI program on the cores and GPUs that its step was booked.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/command.hpp"
+#include "cluster/allocation.hpp"
+#include "cluster/hardware.hpp"
+#include "cluster/rank_table.hpp"
+
+namespace watchbill {
+
+struct MpiRequest {
+  std::vector<std::string> args;
+  int tasks = 1;
+  int cores_per_task = 1;
+  int gpus = 0;  // in all
+  Path directory;
+  EnvironmentEdits environment;
+};
+
+// A step's part of one node.
+struct BookedNode {
+  std::string name;
+  const Hardware* hardware = nullptr;
+  int tasks = 1;
+  std::vector<int> cores;  // positions
+  std::vector<int> gpus;   // positions
+};
+
+// Gives each rank its own cores, and its share of its node's GPUs. A launch may be narrower than
+// its step's booking. Throws Refusal if it is wider.
+std::vector<NodeRanks> place_ranks(const MpiRequest& request,
+                                   const std::vector<BookedNode>& booked);
+
+// [parallel] parallel_executable, or else the allocation's own launcher, or else mpiexec. May ask
+// the batch system, so keep the answer. Throws Refusal.
+Launcher find_mpi_launcher(const Allocation& allocation, const Json& settings);
+
+// `wrapper` is watchbill-rank.
+Command mpi_launch(const Launcher& launcher, const Path& wrapper, const RankTable& table,
+                   const MpiRequest& request);
+
+}  // namespace watchbill

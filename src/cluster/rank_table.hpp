@@ -1,0 +1,47 @@
+// Where each rank of a launch is to run. Launchers take one list of CPU masks for all nodes, so the
+// table goes to watchbill-rank instead, which wraps each rank and looks up its own row.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cluster/gpu_masks.hpp"
+
+namespace watchbill {
+
+// Holds "<launch>/<node>" in every rank and all that it starts, so that residents can find them.
+inline constexpr auto rank_marker = "WATCHBILL_RANK_OF";
+
+struct RankPlace {
+  std::vector<int> cpus;
+  std::vector<int> gpus;  // positions
+  bool operator==(const RankPlace&) const = default;
+};
+
+struct NodeRanks {
+  std::string name;
+  Gpus gpus;
+  std::vector<RankPlace> ranks;
+};
+
+struct RankTable {
+  std::string launch;     // unique among all runs that may share a node
+  bool one_host = false;  // the nodes are all this machine
+  std::vector<NodeRanks> nodes;
+};
+
+// watchbill-rank's command line.
+std::vector<std::string> rank_arguments(const RankTable& table,
+                                        const std::vector<std::string>& program);
+
+struct OwnRank {
+  std::vector<int> cpus;
+  EnvironmentEdits environment;
+  std::vector<std::string> program;
+};
+
+// This process's row, from that command line and the launcher's variables. Throws if it has none.
+OwnRank find_own_rank(const std::vector<std::string>& arguments);
+
+}  // namespace watchbill
