@@ -4,7 +4,7 @@
 
 #include "schedule/fit.hpp"
 
-namespace watchbill {
+namespace watchbill::scheduling {
 namespace {
 
 int gpus_in_first_seats(int count, int gpus, int seats) {
@@ -96,4 +96,4 @@ Ask make_ask(const Plan& plan, const Request& request, const Rooms& empty) {
   return ask;
 }
 
-}  // namespace watchbill
+}  // namespace watchbill::scheduling

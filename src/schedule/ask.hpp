@@ -7,7 +7,7 @@
 #include "plan/plan.hpp"
 #include "schedule/rooms.hpp"
 
-namespace watchbill {
+namespace watchbill::scheduling {
 
 // What stays fixed however a lease grows and drains. Its seats are numbered from 0 and filled in
 // order; the first is on the driver's node, and may lend the driver its cores.
@@ -39,4 +39,4 @@ struct Ask {
 // demanding if it could meet none.
 Ask make_ask(const Plan& plan, const Request& request, const Rooms& empty);
 
-}  // namespace watchbill
+}  // namespace watchbill::scheduling

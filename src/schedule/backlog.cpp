@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
-namespace watchbill {
+namespace watchbill::scheduling {
 namespace {
 
 // Longest remaining path first. Among equals the larger goes first, since small steps fill gaps.
@@ -95,4 +95,4 @@ std::vector<StepId> Backlog::settle(StepId step, bool passed, Seconds now) {
   return blocked;
 }
 
-}  // namespace watchbill
+}  // namespace watchbill::scheduling

@@ -7,7 +7,7 @@
 
 #include "schedule/scheduler.hpp"
 
-namespace watchbill {
+namespace watchbill::scheduling {
 
 class Backlog {
  public:
@@ -44,4 +44,4 @@ class Backlog {
   std::optional<Rank> next_arrival_;  // set if steps are ranked as they become ready
 };
 
-}  // namespace watchbill
+}  // namespace watchbill::scheduling

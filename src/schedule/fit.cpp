@@ -2,7 +2,7 @@
 
 #include <span>
 
-namespace watchbill {
+namespace watchbill::scheduling {
 namespace {
 
 using Candidates = std::span<const Room* const>;
@@ -182,4 +182,4 @@ std::optional<Grant> fit(const Ask& ask, const Rooms& rooms, const Search& searc
   return grant;
 }
 
-}  // namespace watchbill
+}  // namespace watchbill::scheduling

@@ -8,7 +8,7 @@
 
 #include "schedule/ask.hpp"
 
-namespace watchbill {
+namespace watchbill::scheduling {
 
 // A step's claims, one for each node. For a lease: its driver's, then its minimum of seats.
 using Grant = std::vector<Claim>;
@@ -45,4 +45,4 @@ inline int next_narrower(int width, int narrowest) {
   return width <= narrowest ? 0 : std::max(narrowest, width - std::max(1, width / 32));
 }
 
-}  // namespace watchbill
+}  // namespace watchbill::scheduling

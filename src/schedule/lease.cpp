@@ -4,7 +4,7 @@
 #include <queue>
 #include <tuple>
 
-namespace watchbill {
+namespace watchbill::scheduling {
 
 Lease::Lease(StepId step, const Ask& ask, const Grant& grant, Books& books)
     : step_(step),
@@ -107,4 +107,4 @@ void Lease::release_if(const std::function<bool(const Seat&)>& test) {
   }
 }
 
-}  // namespace watchbill
+}  // namespace watchbill::scheduling

@@ -8,7 +8,7 @@
 #include "schedule/fit.hpp"
 #include "schedule/ledger.hpp"
 
-namespace watchbill {
+namespace watchbill::scheduling {
 
 struct Seat {
   SeatId id;
@@ -67,4 +67,4 @@ class Lease {
   bool doomed_ = false;
 };
 
-}  // namespace watchbill
+}  // namespace watchbill::scheduling

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-namespace watchbill {
+namespace watchbill::scheduling {
 namespace {
 
 void take_lowest(std::vector<int>& free, std::size_t count, std::vector<int>& taken) {
@@ -93,4 +93,4 @@ void Ledger::drop_everywhere(SharedId input, std::vector<Order>& orders) {
   }
 }
 
-}  // namespace watchbill
+}  // namespace watchbill::scheduling

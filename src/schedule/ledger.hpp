@@ -6,7 +6,7 @@
 #include "schedule/rooms.hpp"
 #include "schedule/scheduler.hpp"
 
-namespace watchbill {
+namespace watchbill::scheduling {
 
 struct Booking {
   Claim claim;
@@ -40,4 +40,4 @@ class Ledger {
   std::vector<Node> nodes_;
 };
 
-}  // namespace watchbill
+}  // namespace watchbill::scheduling

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-namespace watchbill {
+namespace watchbill::scheduling {
 namespace {
 
 // Frees claims on trial, and notices when the ask comes to fit.
@@ -132,4 +132,4 @@ std::optional<Relief> find_relief(const Ask& ask, const Running& running, Rooms&
   return relief;
 }
 
-}  // namespace watchbill
+}  // namespace watchbill::scheduling

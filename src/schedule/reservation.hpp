@@ -11,7 +11,7 @@
 
 #include "schedule/running.hpp"
 
-namespace watchbill {
+namespace watchbill::scheduling {
 
 class Reservation {
  public:
@@ -45,4 +45,4 @@ struct Relief {
 };
 std::optional<Relief> find_relief(const Ask& ask, const Running& running, Rooms& rooms);
 
-}  // namespace watchbill
+}  // namespace watchbill::scheduling

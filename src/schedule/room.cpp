@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace watchbill {
+namespace watchbill::scheduling {
 
 Room::Room(NodeId node, const Capacity& capacity)
     : node_(node),
@@ -61,4 +61,4 @@ void Room::change(const Claim& claim, int sign) {
   free_memory_ = memory_ - shared_ - declared_ - memory_share(undeclared_cores_);
 }
 
-}  // namespace watchbill
+}  // namespace watchbill::scheduling

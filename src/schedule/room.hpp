@@ -12,7 +12,7 @@
 
 #include "schedule/placement.hpp"
 
-namespace watchbill {
+namespace watchbill::scheduling {
 
 struct Input {
   SharedId id;
@@ -64,4 +64,4 @@ class Room {
   std::vector<std::pair<SharedId, int>> users_;  // only inputs that some claim names
 };
 
-}  // namespace watchbill
+}  // namespace watchbill::scheduling

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
-namespace watchbill {
+namespace watchbill::scheduling {
 
 Rooms::Rooms(const std::vector<Capacity>& nodes)
     : lost_(nodes.size()), places_(nodes.size()), live_nodes_(nodes.size()) {
@@ -70,4 +70,4 @@ void Rooms::settle_most_free_cores() {
   while (most_free_cores_ > 0 && levels_[most_free_cores_].empty()) --most_free_cores_;
 }
 
-}  // namespace watchbill
+}  // namespace watchbill::scheduling

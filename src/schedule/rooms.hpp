@@ -7,7 +7,7 @@
 
 #include "schedule/room.hpp"
 
-namespace watchbill {
+namespace watchbill::scheduling {
 
 class Rooms {
  public:
@@ -81,4 +81,4 @@ class Trial {
   std::vector<const Claim*> freed_;
 };
 
-}  // namespace watchbill
+}  // namespace watchbill::scheduling

@@ -9,7 +9,7 @@
 #include "schedule/backlog.hpp"
 #include "schedule/lease.hpp"
 
-namespace watchbill {
+namespace watchbill::scheduling {
 
 inline constexpr Seconds unknown_time = std::numeric_limits<Seconds>::infinity();
 
@@ -34,4 +34,4 @@ struct Running {
   std::map<Backlog::Rank, Lease*> leases;
 };
 
-}  // namespace watchbill
+}  // namespace watchbill::scheduling

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-namespace watchbill {
+namespace watchbill::scheduling {
 namespace {
 
 struct Resource {
@@ -106,4 +106,4 @@ Shortfall find_shortfall(const Ask& ask, const Rooms& rooms, Of of) {
           "lower its minimums, or request larger nodes"};
 }
 
-}  // namespace watchbill
+}  // namespace watchbill::scheduling

@@ -5,7 +5,7 @@
 
 #include "schedule/ask.hpp"
 
-namespace watchbill {
+namespace watchbill::scheduling {
 
 struct Shortfall {
   std::string cause;  // "it needs 8 cores on one node, and the most on any node is 4"
@@ -16,4 +16,4 @@ struct Shortfall {
 enum class Of { free_room, allocation };
 Shortfall find_shortfall(const Ask& ask, const Rooms& rooms, Of of);
 
-}  // namespace watchbill
+}  // namespace watchbill::scheduling

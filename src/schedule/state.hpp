@@ -10,6 +10,8 @@
 
 namespace watchbill {
 
+using namespace scheduling;  // this header is private to those three files
+
 class Scheduler::State {
  public:
   State(const Plan& plan, const Graph& graph, std::vector<Capacity> nodes, Policy policy);
