@@ -13,4 +13,6 @@ struct Invocation {
   int status = 0;
 };
 
+void add_plan_command(CLI::App& app, Invocation& invocation);
+
 }  // namespace watchbill

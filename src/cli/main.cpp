@@ -18,6 +18,7 @@ int run_command_line(std::vector<std::string> arguments, const Interpreter& pyth
       "Exit status: 0 all passed, 1 something failed, 2 refused before anything ran, "
       "128 + the signal when interrupted.");
   Invocation invocation{python};
+  add_plan_command(app, invocation);
 
   if (arguments.empty()) arguments.emplace_back("--help");
   std::ranges::reverse(arguments);

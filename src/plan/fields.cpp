@@ -88,15 +88,19 @@ std::optional<std::int64_t> Fields::whole(const char* name, std::int64_t least,
   return static_cast<std::int64_t>(number);
 }
 
-std::optional<Seconds> Fields::seconds(const char* name) const {
-  constexpr Seconds longest = 1e9;
+std::optional<double> Fields::number(const char* name, std::int64_t most) const {
   const Json& value = any(name);
   if (value.is_null()) return std::nullopt;
-  const Seconds number = value.is_number() ? value.get<Seconds>() : -1;
-  if (!(number >= 0 && number <= longest)) {
-    refuse_field(name, fmt::format("a number of seconds from 0 to {:.0f}", longest));
+  const double number = value.is_number() ? value.get<double>() : -1;
+  if (!(number >= 0 && number <= static_cast<double>(most))) {
+    refuse_field(name, fmt::format("a number from 0 to {}", most));
   }
   return number;
+}
+
+std::optional<Seconds> Fields::seconds(const char* name) const {
+  constexpr std::int64_t longest = 1'000'000'000;
+  return number(name, longest);
 }
 
 void Fields::refuse(std::string_view fault) const {

@@ -27,6 +27,7 @@ class Fields {
   [[nodiscard]] std::optional<bool> flag(const char* name) const;
   [[nodiscard]] std::optional<std::int64_t> whole(const char* name, std::int64_t least,
                                                   std::int64_t most) const;
+  [[nodiscard]] std::optional<double> number(const char* name, std::int64_t most) const;
   [[nodiscard]] std::optional<Seconds> seconds(const char* name) const;
 
   [[noreturn]] void refuse(std::string_view fault) const;

@@ -16,11 +16,6 @@ namespace {
 using Edges = std::vector<std::vector<Edge>>;
 using Index = std::unordered_map<std::string_view, StepId>;
 
-// A cached step only links its outputs, so what it would have waited for and read does not matter.
-bool is_cached(const Step& step) {
-  return step.finished.is_object() && step.finished.value("cached", Json()) == true;
-}
-
 Index index_makers(const Plan& plan) {
   Index makers;
   for (std::size_t i = 0; i < plan.steps.size(); ++i) {
@@ -65,7 +60,7 @@ Declared declared_edges(const Plan& plan, const Index& makers) {
           "add that step to a task of the suite, or remove the dependency");
     };
     for (const auto& path : step.after) edges.orders[i].push_back({named(path)});
-    if (is_cached(step)) continue;
+    if (step.cached()) continue;
     for (const auto& path : step.needs) edges.causes[i].push_back({named(path)});
     std::unordered_set<StepId> followed;
     for (const auto& path : step.follows) {

@@ -71,6 +71,11 @@ struct Step {
   Json finished;             // the stored verdict if it is complete and current, else null
   std::string rerun_reason;  // why a stored verdict no longer holds
   Json payload;              // handed to the step's process untouched
+
+  // It only links its outputs, so what it would have waited for and read does not matter.
+  [[nodiscard]] bool cached() const {
+    return finished.contains("cached") && finished["cached"] == true;
+  }
 };
 
 struct Task {
