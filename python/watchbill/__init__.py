@@ -6,6 +6,11 @@ import importlib
 
 # Names are imported on first use, so that commands and residents start quickly.
 _HOMES = {
+    "Component": "watchbill.component",
+    "Config": "watchbill.config",
+    "Step": "watchbill.step",
+    "Task": "watchbill.task",
+    "compare_variables": "watchbill.validate",
     "Refusal": "watchbill.errors",
     "Shared": "watchbill.shared",
     "here": "watchbill.resident.place",
@@ -13,6 +18,11 @@ _HOMES = {
 }
 
 __all__ = [
+    "Component",
+    "Config",
+    "Step",
+    "Task",
+    "compare_variables",
     "Refusal",
     "Shared",
     "here",
@@ -21,6 +31,11 @@ __all__ = [
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from watchbill.component import Component
+    from watchbill.config import Config
+    from watchbill.step import Step
+    from watchbill.task import Task
+    from watchbill.validate import compare_variables
     from watchbill.errors import Refusal
     from watchbill.plotting import plot_style
     from watchbill.resident.place import here

@@ -1,0 +1,5 @@
+"""Layered config options, as Polaris users know them."""
+
+from watchbill.config.layered import Config
+
+__all__ = ["Config"]

@@ -1,0 +1,103 @@
+"""The merged options as a parser that notes what is asked of it, and names a bad value's line."""
+
+from __future__ import annotations
+
+import configparser
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from watchbill.errors import Refusal
+
+Key = tuple[str, str]
+
+# A question is a section and an option, or one of these in the place of either.
+EVERY = "="  # cannot be the name of an option
+EXISTS = ""
+
+
+class Entry(NamedTuple):
+    """An option's value and origin. A section has one too, under the option ""."""
+
+    value: str | None
+    source: str
+    comment: str = ""
+    line: int | None = None
+
+    @property
+    def place(self) -> str:
+        return f"{self.source}, line {self.line}" if self.line else self.source
+
+
+class _Interpolation(configparser.ExtendedInterpolation):
+    def before_set(self, parser: Any, section: str, option: str, value: str) -> str:
+        # One bad value should trouble only the step that reads it.
+        return value
+
+
+class Reader(configparser.ConfigParser):
+    def __init__(self, entries: dict[Key, Entry], raw: bool, asked: set[Key]) -> None:
+        self.entries = entries
+        self.asked: set[Key] = set()
+        super().__init__(interpolation=None if raw else _Interpolation(), allow_no_value=True)
+        for (section, option), entry in entries.items():
+            if option:
+                self.set(section, option, entry.value)
+            else:
+                self.add_section(section)
+        self.asked = asked
+
+    def get(self, section: str, option: str, **keywords: Any) -> Any:  # type: ignore[override]
+        self.asked.add((section, option.lower()))
+        try:
+            return super().get(section, option, **keywords)
+        except configparser.InterpolationError as error:
+            raise self.bad_value(section, option, error.message) from None
+
+    def has_option(self, section: str, option: str) -> bool:
+        self.asked.add((section, option.lower()))
+        return super().has_option(section, option)
+
+    def has_section(self, section: str) -> bool:
+        self.asked.add((section, EXISTS))
+        return super().has_section(section)
+
+    def options(self, section: str) -> list[str]:
+        self.asked.add((section, EVERY))
+        return super().options(section)
+
+    def items(self, *section: Any, **keywords: Any) -> Any:  # type: ignore[override]
+        self.asked.add((section[0] if section else keywords.get("section", EVERY), EVERY))
+        return super().items(*section, **keywords)
+
+    def sections(self) -> list[str]:
+        self.asked.add((EVERY, EVERY))
+        return super().sections()
+
+    def __iter__(self) -> Any:
+        return iter([self.default_section, *self.sections()])
+
+    def _get(self, section: str, conv: Callable[[str], Any], option: str, **keywords: Any) -> Any:
+        text = self.get(section, option, **keywords)
+        try:
+            return conv(text)
+        except ValueError:
+            kinds: dict[object, str] = {int: "a whole number", float: "a number"}
+            problem = f"'{text}' is not {kinds.get(conv, 'True or False')}"
+            raise self.bad_value(section, option, problem) from None
+
+    def bad_value(self, section: str, option: str, problem: str) -> Refusal:
+        place = self.entries[section, option.lower()].place
+        return Refusal(f"{place}: [{section}] {option}: {problem}", "correct that option")
+
+    def answer(self, section: str, option: str) -> object:
+        """What a question would be told now, for comparing with another time."""
+        if section == EVERY:
+            return {name: self.answer(name, EVERY) for name in self.sections()}
+        if option == EXISTS or not self.has_section(section):
+            return self.has_section(section) or None
+        if option == EVERY:
+            return {name: self.answer(section, name) for name in self.options(section)}
+        try:
+            return self.get(section, option, fallback=None)
+        except Refusal:
+            return self.get(section, option, raw=True)

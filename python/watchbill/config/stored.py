@@ -1,0 +1,60 @@
+"""A config file in the work directory, read when a step first asks for an option."""
+
+from __future__ import annotations
+
+import functools
+import os
+from typing import Any
+
+from watchbill.config.layered import Config
+from watchbill.config.reader import Key, Reader
+from watchbill.fingerprint import digest
+from watchbill.text_files import read_text
+
+
+class StoredConfig(Config):
+    _written_by_us = True
+
+    def __init__(self, path: str) -> None:
+        self.filepath = self.path = path
+
+    @property
+    def is_loaded(self) -> bool:
+        return "digest" in vars(self)
+
+    def load(self) -> None:
+        if self.is_loaded:
+            return
+        text = read_text(self.path, "config file")
+        super().__init__(self.path)
+        self._ingest(text.split("\n"), self.path, user=False)
+        self.digest = digest(text)
+        self._as_read = self.reader()
+
+    def answers(self, questions: list[Key]) -> list[object]:
+        """What the file says, whatever has been set since it was read."""
+        self.load()
+        reader: Reader = self._as_read
+        return [reader.answer(*question) for question in questions]
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__") or self.is_loaded:
+            raise AttributeError(name)
+        self.load()
+        return getattr(self, name)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_as_read": None}
+
+    def _absolute(self, path: str) -> str:
+        return os.path.normpath(os.path.join(os.path.dirname(self.path), os.path.expanduser(path)))
+
+
+@functools.cache
+def stored_config(path: str) -> StoredConfig:
+    """One object for each file, so that forked steps share what the fork server has parsed."""
+    opened.append(config := StoredConfig(path))
+    return config
+
+
+opened: list[StoredConfig] = []

@@ -1,0 +1,185 @@
+"""One attempt at a step, from its pickle to its verdict.
+
+The completion marker is removed first and written last, so an attempt that is killed at any point
+leaves the step unfinished.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import logging
+import os
+import resource
+import sys
+import time
+from typing import Any
+
+from watchbill import watch
+from watchbill.entries import describe
+from watchbill.errors import Refusal
+from watchbill.lifecycle import old_outputs
+from watchbill.lifecycle.open_files import close_files
+from watchbill.lifecycle.scratch import close_scratch, open_scratch
+from watchbill.lifecycle.waiting import await_files
+from watchbill.resident import place
+from watchbill.resources import take_grant
+from watchbill.step import SCRATCH, Step
+from watchbill.text_files import write_atomically
+from watchbill.workdir import completion, pickles
+
+Verdict = dict[str, Any]
+
+_PICTURES = (".png", ".jpg", ".jpeg", ".svg", ".gif", ".webp")
+_MOST_PICTURES = 1000
+
+
+def run_step(
+    errand: dict[str, Any],
+    *,
+    directory: str | None = None,
+    logger: logging.Logger | None = None,
+) -> Verdict:
+    """Run the step that the errand names, and return its verdict.
+
+    It runs from `directory`, by default its own.
+    """
+    started = time.monotonic()
+    verdict: Verdict = {"execution": "pass", "error": None, "baseline": None, "properties": None}
+    home = errand["payload"]["directory"]
+    try:
+        old_outputs.forget_verdict(home)
+        step: Step = pickles.load(f"{home}/{pickles.STEP}")
+        step.logger = logger or place.here().logger
+        basis = _attempt(step, errand, verdict, directory or home)
+        verdict["elapsed_seconds"] = time.monotonic() - started
+        completion.write_marker(home, verdict, basis)
+    except BaseException as error:
+        verdict.update(_failure(error), elapsed_seconds=time.monotonic() - started)
+    return verdict
+
+
+def available_resources(errand: dict[str, Any]) -> dict[str, Any]:
+    """The step's part of the allocation, in the form that Polaris steps expect."""
+    granted = errand["granted"]
+    return {
+        **errand["available"],
+        "cores": max(granted["cores"], granted["ntasks"] * granted["cpus_per_task"]),
+        "gpus": granted["gpus"],
+        "nodes": len(granted["nodes"]),
+    }
+
+
+def _attempt(
+    step: Step,
+    errand: dict[str, Any],
+    verdict: Verdict,
+    directory: str,
+) -> dict[str, Any]:
+    """Fills in the verdict, and returns what it rests on."""
+    home, facts = step.work_dir, vars(step)["_set_up"]
+    await_files(facts["awaited"], "input", facts["config"])
+    inputs = {path: completion.stamp(path, home) for path in facts["watched"]}
+    sizes = pickles.load_dependencies(step)
+    if errand["serial"]:
+        for name, size in sizes.items():
+            step.logger.info("Loaded the dependency %s: %d bytes", name, size)
+    left = old_outputs.clear_outputs(step, facts["kept"])
+
+    os.chdir(directory)
+    open_scratch(f"{home}/{SCRATCH}")
+    try:
+        _execute(step, errand)
+        os.chdir(directory)
+        step.outputs = [os.path.join(home, path) for path in step.outputs]
+        await_files(step.outputs, "output", facts["config"])
+        close_files(home, step.outputs)
+        old_outputs.require_rewritten(left)
+        _judge(step, verdict)
+    finally:
+        if errand["serial"]:
+            verdict["memory"] = {**_memory_used(), "dependencies": sizes}
+        close_scratch(f"{home}/{SCRATCH}")
+
+    if step.is_dependency:
+        vars(step).pop("logger", None)
+        write_atomically(f"{home}/{pickles.AFTER_RUN}", pickles.dumps(step, step))
+    # An input that the step itself changes would otherwise make it stale for ever.
+    inputs.update({path: completion.stamp(path, home) for path in inputs if path in facts["kept"]})
+    return {
+        "source": errand["payload"]["source"],
+        "attributes": facts["attributes"],
+        "config": facts["config"],
+        "options": completion.options_read(),
+        "inputs": inputs,
+    }
+
+
+def _execute(step: Step, errand: dict[str, Any]) -> None:
+    take_grant(step, errand["granted"])
+    step.constrain_resources(available_resources(errand))
+    step.runtime_setup()
+    if step.args is not None:
+        for command in step.args:
+            if isinstance(command, str):
+                raise Refusal(
+                    f"its args hold the text '{command}' where a command belongs",
+                    "args is a list of commands, such as [['./model', '-n', 'namelist']]",
+                )
+            with contextlib.chdir(step.work_dir):
+                step.component.run_parallel_command(
+                    command,
+                    step.cpus_per_task,
+                    step.ntasks,
+                    step.openmp_threads,
+                    step.logger,
+                    gpus=step.gpus,
+                )
+    elif step.uses_pool:
+        from watchbill.pool import step_pool
+
+        with step_pool(errand, step.logger, step.work_dir) as pool, watch.user_code(None):
+            step.run_with_pool(pool)
+    else:
+        with watch.user_code(None):
+            step.run()
+
+
+def _judge(step: Step, verdict: Verdict) -> None:
+    home = step.work_dir
+    for kind, check in (("properties", step.check_properties), ("baseline", step.validate_baselines)):
+        checked, passed = check()
+        if checked:
+            verdict[kind] = "pass" if passed else "fail"
+            marker = old_outputs.VERDICT_MARKERS[kind, verdict[kind]]
+            write_atomically(f"{home}/{marker}", f"{kind}: {verdict[kind]}\n".encode())
+    if differences := vars(step).pop("_baseline_diffs", None):
+        verdict["baseline_diffs"] = differences
+        summary = json.dumps({"version": 1, "variables": differences}, indent=2)
+        write_atomically(f"{home}/{old_outputs.DIFFERENCES}", summary.encode())
+    beside = (f"{home}/{name}" for name in sorted(os.listdir(home)))
+    pictures = [path for path in (*step.outputs, *beside) if path.lower().endswith(_PICTURES)]
+    made = (path for path in dict.fromkeys(pictures) if not os.path.islink(path))
+    verdict["pictures"] = list(made)[:_MOST_PICTURES]
+
+
+def _memory_used() -> dict[str, int]:
+    with open("/proc/self/status", errors="replace") as status:
+        kib = {line[:5]: int(line.split()[1]) for line in status if line[:5] in ("VmHWM", "VmRSS")}
+    return {
+        "peak_mib": kib["VmHWM"] // 1024,
+        "held_mib": kib["VmRSS"] // 1024,
+        "largest_subprocess_mib": resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024,
+    }
+
+
+def _failure(error: BaseException) -> Verdict:
+    """Writes the error in the step's log too."""
+    summary, _, details = describe(error).partition("\n")
+    if isinstance(error, Refusal):
+        summary = error.cause.partition("\n")[0]
+        details = f"error: {error}"
+    with contextlib.suppress(OSError, ValueError):
+        sys.stdout.flush()
+        print(details, file=sys.stderr, flush=True)
+    return {"execution": "fail", "error": summary, "traceback": details}

@@ -1,0 +1,53 @@
+"""Waiting for files that another node wrote, which a shared file system may show late."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import time
+from collections.abc import Iterable
+
+from watchbill.config.stored import StoredConfig
+from watchbill.errors import Refusal
+
+_LOCAL = frozenset({"btrfs", "ext2", "ext3", "ext4", "f2fs", "overlay", "tmpfs", "xfs", "zfs"})
+
+
+def await_files(paths: Iterable[str], kind: str, config_file: str) -> None:
+    """Raises Refusal, naming the `kind` of file, if one is still missing at the limit."""
+    missing = [path for path in paths if not os.path.exists(path)]
+    if not missing:
+        return
+    # A config of its own, so that the limit is not among the options that the step read.
+    option = "local_wait" if all(map(_is_local, missing)) else "shared_wait"
+    limit = StoredConfig(config_file).getfloat("io", option, fallback=0.0)
+    deadline = time.monotonic() + limit
+    pause = 0.02
+    while True:
+        for directory in {_nearest_directory(os.path.realpath(path)) for path in missing}:
+            with contextlib.suppress(OSError):
+                os.listdir(directory)  # makes NFS forget that it found nothing there
+        if not (missing := [path for path in missing if not os.path.exists(path)]):
+            return
+        if not (left := deadline - time.monotonic()) > 0:
+            more = f" (and {len(missing) - 1} more)" if missing[1:] else ""
+            raise Refusal(
+                f"its {kind} {missing[0]}{more} is missing, after a wait of {limit:g} s",
+                f"if it was only late, raise [io] {option}",
+            )
+        time.sleep(min(pause, left))
+        pause = min(2 * pause, 1.0)
+
+
+def _nearest_directory(path: str) -> str:
+    while not os.path.isdir(path := os.path.dirname(path)):
+        pass
+    return path
+
+
+def _is_local(path: str) -> bool:
+    device = os.stat(_nearest_directory(os.path.realpath(path))).st_dev
+    number = f"{os.major(device)}:{os.minor(device)}"
+    with open("/proc/self/mountinfo", errors="replace") as mounts:
+        kinds = {line.split()[2]: line.partition(" - ")[2].split()[0] for line in mounts}
+    return kinds.get(number) in _LOCAL

@@ -1,0 +1,1 @@
+"""Finding components, and setting their tasks up in a work directory."""

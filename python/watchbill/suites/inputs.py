@@ -1,0 +1,83 @@
+"""A step's declared files at set-up: linked, copied, fetched or generated, and made absolute."""
+
+from __future__ import annotations
+
+import importlib.resources
+import os
+import sys
+from typing import Any
+
+from watchbill.errors import Refusal
+from watchbill.step import Step
+from watchbill.suites import cache, databases
+from watchbill.suites.placing import Placer
+
+
+def place_files(step: Step) -> None:
+    home = step.work_dir
+    step.outputs = list(dict.fromkeys(local(step, name) for name in step.outputs))
+    if step.cached:
+        step.inputs, step.input_data = [], []
+        cache.link_outputs(step)
+        return
+    placer = Placer(home)
+    inputs = [local(step, name) for name in step.inputs]
+    generated: dict[str, list[dict[str, Any]]] = {}
+    for entry in step.input_data:
+        path = local(step, entry["filename"])
+        if "generate" in entry:
+            generated.setdefault(path, []).append({**entry, "file": _packaged(step, entry)})
+        elif (target := _target(step, entry, path, placer)) != path:
+            if entry["copy"]:
+                placer.copy(target, path)
+                inputs.append(target)
+            elif placer.link(target, path):
+                path = target
+        inputs.append(path)
+    for path, entries in generated.items():
+        from watchbill.suites.generated import generate
+
+        placer.write(path, generate(step, entries).encode())
+    step.inputs = list(dict.fromkeys(inputs))
+
+
+def local(step: Step, name: str | os.PathLike[str]) -> str:
+    return os.path.normpath(os.path.join(step.work_dir, name))
+
+
+def _target(step: Step, entry: dict[str, Any], path: str, placer: Placer) -> str:
+    """Where the input really is, once fetched if need be."""
+    target, url = entry["target"], entry["url"]
+    if entry["package"]:
+        return _packaged(step, {**entry, "target": target or entry["filename"]}) or path
+    if entry["database"]:
+        component = entry["database_component"] or step.component.name
+        place = f"{component}/{entry['database']}/{target or entry['filename']}"
+        target, url = databases.path_of(step, place), url or databases.url_of(step, place)
+    elif entry["work_dir_target"]:
+        target = os.path.normpath(os.path.join(step.base_work_dir, entry["work_dir_target"]))
+    else:
+        target = local(step, target) if target else path
+    checksum = entry["checksum"]
+    if (url or entry["database"]) and not (checksum and placer.is_current(target, checksum)):
+        databases.fetch(step, url, target, checksum)
+        if checksum:
+            placer.note(target, checksum)
+    return str(target)
+
+
+def _packaged(step: Step, entry: dict[str, Any]) -> str | None:
+    """The entry's target in its package, or else beside the step's module."""
+    if not entry["target"]:
+        return None
+    module = sys.modules.get(entry["package"] or type(step).__module__)
+    if file := getattr(module, "__file__", None):
+        directory = os.path.dirname(file)
+    elif entry["package"]:
+        directory = os.path.dirname(str(importlib.resources.files(entry["package"]) / "_"))
+    else:
+        directory = step.component.directory
+    path = os.path.abspath(os.path.join(directory, entry["target"]))
+    if not os.path.exists(path):
+        raise Refusal(f"step '{step.path}' needs {path}, which does not exist", "check its name")
+    return path

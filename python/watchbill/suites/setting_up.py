@@ -1,0 +1,248 @@
+"""Setting tasks up in a work directory. Doing it again changes only what has to change."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+from dataclasses import dataclass, field
+from typing import Any
+
+from watchbill.component import Component
+from watchbill.config import Config
+from watchbill.config.layered import Layers
+from watchbill.config.reader import Entry
+from watchbill.errors import Refusal
+from watchbill.member import Member
+from watchbill.step import Step
+from watchbill.suites import jobs, provenance
+from watchbill.suites.code import CodeIndex
+from watchbill.suites.config_files import ConfigFiles
+from watchbill.suites.discovery import Source
+from watchbill.suites.entries import Describer
+from watchbill.suites.machines import find_machine
+from watchbill.suites.placing import link
+from watchbill.suites.selection import Choice, settle_caching
+from watchbill.task import Task
+from watchbill.text_files import write_if_changed
+from watchbill.workdir import pickles
+from watchbill.workdir.catalog import STATE, Catalog
+from watchbill.workdir.completion import stamp
+from watchbill.workdir.plan import LOGS, step_names
+
+_DEFAULTS = os.path.join(os.path.dirname(os.path.dirname(__file__)), "config", "default.cfg")
+
+
+@dataclass
+class Request:
+    """What the user asked of a set-up, besides its tasks."""
+
+    work_dir: str
+    suite: str = "custom"
+    suite_config: str | None = None
+    config_file: str | None = None
+    baseline_dir: str | None = None
+    machine: str | None = None
+    clean: bool = False
+    # Options from flags, by section. The section "" is the component's own.
+    options: dict[str, dict[str, str]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.work_dir = os.path.realpath(self.work_dir)
+        if self.suite in ("task", "step") or not jobs.is_word(self.suite) or "/" in self.suite:
+            raise Refusal(
+                f"a suite cannot be called {self.suite!r}",
+                "use letters, digits, _, - and ., and neither 'task' nor 'step'",
+            )
+        if self.config_file is not None:
+            self.config_file = os.path.abspath(self.config_file)
+            if not os.path.exists(self.config_file):
+                raise Refusal(f"there is no config file {self.config_file}", "check its path")
+        if self.baseline_dir is not None:
+            self.baseline_dir = os.path.realpath(self.baseline_dir)
+            if not os.path.isdir(self.baseline_dir) or self.baseline_dir == self.work_dir:
+                raise Refusal(
+                    f"{self.baseline_dir} cannot be the baseline: it is no other work directory",
+                    "give the work directory of an earlier run",
+                )
+
+
+class SetUp:
+    def __init__(self, source: Source, choices: list[Choice], request: Request) -> None:
+        self.source = source
+        self.choices = choices
+        self.request = request
+        self.work_dir = request.work_dir
+        self.tasks = [choice.task for choice in choices]
+        self.steps: dict[str, Step] = {}
+        self.files = ConfigFiles(self.work_dir, request.config_file)
+        self.machine, self.machine_files = find_machine(request.machine, source.components)
+        catalog = Catalog.read(self.work_dir)
+        moved = catalog is None or catalog.work_dir != self.work_dir
+        self.catalog = Catalog(self.work_dir) if catalog is None or moved else catalog
+
+    def run(self) -> dict[str, Any]:
+        """Returns a summary for the terminal."""
+        request = self.request
+        if request.clean:
+            self.clean()
+        components = dict.fromkeys(task.component for task in self.tasks)
+        configs = {component: self.component_config(component) for component in components}
+        layers = {component: config.layers() for component, config in configs.items()}
+        for task in self.tasks:
+            self.configure(task, layers[task.component])
+        settle_caching(self.choices)
+        self.find_dependencies()
+        from_setup = {path: self.set_up_step(step) for path, step in self.steps.items()}
+        for step in self.steps.values():
+            step.process_inputs_and_outputs()
+        self.find_dependencies()
+        self.record_steps(from_setup)
+        for task in self.tasks:
+            self.record_task(task)
+
+        config = configs[self.tasks[0].component]
+        summary = jobs.write_scripts(config, request.suite, self.tasks, self.catalog)
+        home = self.tasks[0].component.directory
+        facts = provenance.gather(config, home, self.machine, request.baseline_dir)
+        provenance.write(self.work_dir, facts, self.tasks)
+        self.record_suite(config, facts)
+        return summary
+
+    def clean(self) -> None:
+        for task in self.tasks:
+            before = self.catalog.tasks.get(task.path, {}).get("steps", {}).values()
+            for path in (task.path, *before):
+                with contextlib.suppress(FileNotFoundError):
+                    shutil.rmtree(f"{self.work_dir}/{path}")
+
+    def component_config(self, component: Component) -> Config:
+        request, name = self.request, component.name.replace("/", "_")
+        config = Config(f"{name}.cfg")
+        for file in (_DEFAULTS, *self.machine_files, *filter(None, [request.suite_config])):
+            config.add_from_file(file)
+        for file in dict.fromkeys((name, os.path.basename(component.name))):
+            path = f"{component.directory}/{file}.cfg"
+            if path != request.config_file and os.path.isfile(path):
+                config.add_from_file(path)
+        config.append(component.config)
+        if request.config_file:
+            config.add_user_config(request.config_file)
+        flags = {section or name: options for section, options in request.options.items()}
+        config.read_dict(flags, source="the command line", user=True)
+        self.files.adopt(config, Layers({}, {}))
+        component.configure(config, [task for task in self.tasks if task.component is component])
+        return config
+
+    def place(self, member: Member) -> None:
+        member.base_work_dir = self.work_dir
+        member.work_dir = f"{self.work_dir}/{member.path}"
+        if self.request.baseline_dir:
+            member.baseline_dir = f"{self.request.baseline_dir}/{member.path}"
+
+    def configure(self, task: Task, layers: Layers) -> None:
+        self.place(task)
+        if task.config.filepath is None:
+            task.config.filepath = f"{task.path}/{task.config_filename}"
+        for member in (task, *task.steps.values()):
+            if member.config.filepath is not None:
+                self.files.adopt(member.config, layers)
+        task.configure()
+        self.files.adopt(task.config, layers)
+        default = Entry(", ".join(task.steps_to_run), "the task", "# The steps to run, in order\n")
+        task.config.add_default(task.name, "steps_to_run", default)
+        for step in task.steps.values():
+            if self.steps.get(step.path) is step:
+                continue
+            if self.steps.setdefault(step.path, step) is not step:
+                raise Refusal(f"two different steps are at '{step.path}'", "give each its own subdir")
+            self.place(step)
+            if step.config.filepath is not None:
+                self.files.adopt(step.config, layers)
+            elif step.config.has_own_options:
+                step.config_filename = f"{os.path.basename(step.name)}.cfg"
+                step.config.filepath = f"{step.path}/{step.config_filename}"
+                self.files.adopt(step.config, task.config.layers())
+            else:
+                step.config, step.config_filename = task.config, task.config_filename
+
+    def find_dependencies(self) -> None:
+        """A dependency outside the chosen tasks must have been set up here before."""
+        for step in self.steps.values():
+            for other in () if step.cached else step.dependencies.values():
+                if self.steps.get(other.path) is other:
+                    continue
+                if other.path not in self.catalog.steps:
+                    raise Refusal(
+                        f"step '{step.path}' depends on '{other.path}', which no chosen task has",
+                        "add that step to the task, or choose a task that has it too",
+                    )
+                self.place(other)
+                other.cached = self.catalog.steps[other.path]["cached"]
+
+    def set_up_step(self, step: Step) -> list[str]:
+        """Returns the outputs that its setup() writes, which a run must not clear away."""
+        self.furnish(step)
+        if type(step).setup is Step.setup:
+            return []
+
+        def contents() -> dict[str, str | None]:
+            with os.scandir(step.work_dir) as entries:
+                return {e.path: None if e.is_dir() else stamp(e.path) for e in entries}
+
+        before = contents()
+        step.setup()
+        written = {path for path, mark in contents().items() - before.items()}
+        written.update(self.catalog.steps.get(step.path, {}).get("from_setup", ()))
+        return sorted(written & {os.path.join(step.work_dir, name) for name in step.outputs})
+
+    def furnish(self, member: Member) -> None:
+        try:
+            os.mkdir(member.work_dir)
+        except FileExistsError:
+            pass
+        except FileNotFoundError:
+            os.makedirs(member.work_dir)
+        name = member.config_filename or os.path.basename(member.config.path)
+        link(member.config.path, f"{member.work_dir}/{name}")
+        jobs.link_load_script(member.work_dir)
+
+    def record_steps(self, from_setup: dict[str, list[str]]) -> None:
+        code = CodeIndex(self.source)
+        describer = Describer(self.steps, self.catalog, code)
+        for path, step in self.steps.items():
+            entry = describer.describe(step, from_setup[path])
+            self.catalog.steps[path] = {**entry, "suite": self.request.suite}
+            write_if_changed(f"{step.work_dir}/{pickles.STEP}", pickles.dumps(step, step))
+        self.catalog.code.update(code.table)
+
+    def record_task(self, task: Task) -> None:
+        self.furnish(task)
+        for name, symlink in task.step_symlinks.items():
+            link(task.steps[name].work_dir, os.path.normpath(f"{task.work_dir}/{symlink}"))
+        option = task.config.entries()[task.name, "steps_to_run"]
+        text = option.value or ""
+        if option.source != "the task":
+            text = task.config.get(task.name, "steps_to_run")
+            task.steps_to_run = step_names(text, task.path, task.steps)
+        self.catalog.tasks[task.path] = {
+            "name": task.name,
+            "suite": self.request.suite,
+            "config": task.config.path,
+            "steps": {name: step.path for name, step in task.steps.items()},
+            "steps_to_run": task.steps_to_run,
+            "option": text,
+        }
+        contents = {"name": "task", "tasks": {task.path: task}, "work_dir": self.work_dir}
+        write_if_changed(f"{task.work_dir}/{pickles.TASK}", pickles.dumps(contents, task))
+
+    def record_suite(self, config: Config, facts: dict[str, str]) -> None:
+        suite, tasks = self.request.suite, {task.path: task for task in self.tasks}
+        for directory in (STATE, LOGS):
+            os.makedirs(f"{self.work_dir}/{directory}", exist_ok=True)
+        jobs.link_load_script(self.work_dir)
+        contents = {"name": suite, "tasks": tasks, "work_dir": self.work_dir}
+        write_if_changed(f"{self.work_dir}/{suite}.pickle", pickles.dumps(contents, None))
+        self.catalog.configs.update(self.files.write())
+        self.catalog.suites[suite] = {"tasks": list(tasks), "config": config.path, "provenance": facts}
+        self.catalog.write()

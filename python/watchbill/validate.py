@@ -1,0 +1,187 @@
+"""Comparing variables in two NetCDF files by their L1, L2 and L-infinity norms."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import logging
+import math
+import os
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from watchbill.step import Step
+
+_BLOCK = 2**20  # values read at a time
+_TIME = "Time"
+
+
+class Norms(NamedTuple):
+    l1: float = 0.0
+    l2: float = 0.0
+    linf: float = 0.0
+
+
+Limits = tuple[float | None, float | None, float | None]
+
+
+def compare_variables(
+    component: Any,
+    variables: Iterable[str],
+    filename1: str | os.PathLike[str],
+    filename2: str | os.PathLike[str],
+    logger: logging.Logger | None = None,
+    config: Any = None,
+    l1_norm: float | None = 0.0,
+    l2_norm: float | None = 0.0,
+    linf_norm: float | None = 0.0,
+    quiet: bool = True,
+    ds1: Any = None,
+    ds2: Any = None,
+) -> bool:
+    """Whether each norm of each variable's difference is within its limit at every `Time`.
+
+    A limit of None turns its norm off. `ds1` and `ds2` stand in for the files, if given.
+    """
+    comparison = _Comparison(component, config, logger, (l1_norm, l2_norm, linf_norm), quiet)
+    return comparison.of_files(variables, (filename1, filename2), (ds1, ds2))
+
+
+def compare_with_baseline(step: Step, baseline_dir: str) -> bool:
+    """Leaves each variable's largest norms with the step, for its verdict."""
+    comparison = _Comparison(step.component, step.config, step.logger, (0.0, 0.0, 0.0), quiet=True)
+    passed = True
+    for name, variables in step.validate_vars.items():
+        path = os.path.normpath(step.work_path(name))
+        if not path.startswith(f"{step.base_work_dir}/"):
+            step.logger.error("%s is outside the work directory, so it has no baseline", path)
+            passed = False
+            continue
+        theirs = os.path.normpath(os.path.join(baseline_dir, os.path.relpath(path, step.work_dir)))
+        passed &= comparison.of_files(variables, (path, theirs), (None, None))
+    vars(step)["_baseline_diffs"] = {
+        name: {kind: _strict(value) for kind, value in norms._asdict().items()}
+        for name, norms in comparison.largest.items()
+    }
+    return passed
+
+
+def _strict(value: float) -> float | str:
+    return value if math.isfinite(value) else "NaN" if math.isnan(value) else "Infinity"
+
+
+def _larger(one: float, other: float) -> float:
+    return one if math.isnan(one) or one > other else other
+
+
+class _Comparison:
+    def __init__(
+        self, component: Any, config: Any, logger: logging.Logger | None, limits: Limits, quiet: bool
+    ) -> None:
+        self.component = component
+        self.config = config
+        self.say: Callable[[str], None] = logger.info if logger else print
+        self.limits = limits
+        self.quiet = quiet
+        self.largest: dict[str, Norms] = {}
+
+    def of_files(self, variables: Iterable[str], files: tuple[Any, Any], given: tuple[Any, Any]) -> bool:
+        with contextlib.ExitStack() as stack:
+            datasets = []
+            for file, dataset in zip(files, given, strict=True):
+                try:
+                    datasets.append(stack.enter_context(self.open(file)) if dataset is None else dataset)
+                except (OSError, ValueError) as error:
+                    problem = f"cannot be read: {error}" if os.path.exists(file) else "is missing"
+                    self.say(f"FAIL {file} {problem}")
+                    return False
+            passed = True
+            for name in [variables] if isinstance(variables, str) else variables:
+                missing = [f for f, ds in zip(files, datasets, strict=True) if name not in ds.variables]
+                if missing:
+                    self.say(f"{name} is missing from {missing[0]}")
+                same = not missing and self.of_variable(name, *(ds[name].variable for ds in datasets))
+                self.say(f"  {'PASS' if same else 'FAIL'} {files[0]}\n       {files[1]}")
+                passed &= same
+            return passed
+
+    def open(self, file: Any) -> Any:
+        from watchbill.component import Component
+
+        opener = type(self.component).open_model_dataset if self.component else None
+        if opener not in (None, Component.open_model_dataset):
+            return self.component.open_model_dataset(file, self.config)
+        import xarray
+
+        return xarray.open_dataset(file, decode_times=False, decode_timedelta=False, cache=False)
+
+    def of_variable(self, name: str, ours: Any, theirs: Any) -> bool:
+        if (ours.dims, ours.shape) != (theirs.dims, theirs.shape):
+            self.say(f"{name} has the dimensions {dict(ours.sizes)} against {dict(theirs.sizes)}")
+            return False
+        times = range(ours.sizes[_TIME]) if _TIME in ours.dims else None
+        if times is None:
+            self.say(name)
+        else:
+            listed = ", ".join(map(str, times)) if len(times) <= 20 else f"0 to {len(times) - 1}"
+            self.say(f"{name:<20} Time index: {listed}")
+        passed = True
+        for time in [None] if times is None else times:
+            at = {} if time is None else {_TIME: time}
+            norms = _norms(ours.isel(at), theirs.isel(at))
+            self.largest[name] = Norms(*map(_larger, norms, self.largest.get(name, Norms())))
+            pairs = zip(norms, self.limits, strict=True)
+            within = all(limit is None or norm <= limit for norm, limit in pairs)
+            if not (within and self.quiet):
+                figures = "  ".join(f"{kind}: {value:.14e}" for kind, value in norms._asdict().items())
+                self.say(f"{'' if time is None else f'{time}: '} {figures}")
+            passed &= within
+        return passed
+
+
+def _blocks(shape: tuple[int, ...]) -> Iterator[tuple[slice, ...]]:
+    """Slabs of about `_BLOCK` values that cover an array, in the order in which it is stored."""
+    steps, room = [], _BLOCK
+    for size in reversed(shape):
+        steps.insert(0, max(1, min(size, room)))
+        room //= steps[0]
+    spans = (
+        [slice(start, start + step) for start in range(0, size, step)]
+        for size, step in zip(shape, steps, strict=True)
+    )
+    return itertools.product(*spans)
+
+
+def _norms(ours: Any, theirs: Any) -> Norms:
+    import numpy as np
+
+    l1 = l2 = linf = 0.0
+    with np.errstate(all="ignore"):
+        for block in _blocks(ours.shape):
+            gaps = _gaps(np.ravel(ours[block].values), np.ravel(theirs[block].values))
+            if gaps.size:
+                largest = float(gaps.max())
+                l1 += float(gaps.sum())
+                # Scaled, since the square of a tiny difference is zero.
+                scalable = 0 < largest < math.inf
+                length = largest * float(np.linalg.norm(gaps / largest)) if scalable else largest
+                l2 = math.hypot(l2, length)
+                linf = _larger(linf, largest)
+    return Norms(l1, math.nan if math.isnan(linf) else l2, linf)
+
+
+def _gaps(ours: Any, theirs: Any) -> Any:
+    """The absolute differences where two arrays differ. NaN matches NaN, and nothing else."""
+    import numpy as np
+
+    differ = (ours != theirs) & ~((ours != ours) & (theirs != theirs))
+    ours, theirs = ours[differ], theirs[differ]
+    kinds = {ours.dtype.kind, theirs.dtype.kind}
+    if kinds <= set("iub"):
+        # In 64 unsigned bits, so that it neither wraps round nor rounds to zero.
+        high, low = (pick(ours, theirs).astype(np.uint64) for pick in (np.maximum, np.minimum))
+        return np.maximum((high - low).astype(float), 1.0)
+    if kinds <= set("iubfc"):
+        return np.abs(np.subtract(ours, theirs, dtype=complex if "c" in kinds else float))
+    return np.ones(ours.size)
