@@ -20,11 +20,11 @@ _HOMES = {
 __all__ = [
     "Component",
     "Config",
+    "Refusal",
+    "Shared",
     "Step",
     "Task",
     "compare_variables",
-    "Refusal",
-    "Shared",
     "here",
     "plot_style",
 ]
@@ -33,13 +33,13 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from watchbill.component import Component
     from watchbill.config import Config
-    from watchbill.step import Step
-    from watchbill.task import Task
-    from watchbill.validate import compare_variables
     from watchbill.errors import Refusal
     from watchbill.plotting import plot_style
     from watchbill.resident.place import here
     from watchbill.shared import Shared
+    from watchbill.step import Step
+    from watchbill.task import Task
+    from watchbill.validate import compare_variables
 else:
 
     def __getattr__(name: str) -> object:

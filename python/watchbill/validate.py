@@ -77,7 +77,12 @@ def _larger(one: float, other: float) -> float:
 
 class _Comparison:
     def __init__(
-        self, component: Any, config: Any, logger: logging.Logger | None, limits: Limits, quiet: bool
+        self,
+        component: Any,
+        config: Any,
+        logger: logging.Logger | None,
+        limits: Limits,
+        quiet: bool,
     ) -> None:
         self.component = component
         self.config = config
@@ -86,22 +91,30 @@ class _Comparison:
         self.quiet = quiet
         self.largest: dict[str, Norms] = {}
 
-    def of_files(self, variables: Iterable[str], files: tuple[Any, Any], given: tuple[Any, Any]) -> bool:
+    def of_files(
+        self, variables: Iterable[str], files: tuple[Any, Any], given: tuple[Any, Any]
+    ) -> bool:
         with contextlib.ExitStack() as stack:
             datasets = []
             for file, dataset in zip(files, given, strict=True):
                 try:
-                    datasets.append(stack.enter_context(self.open(file)) if dataset is None else dataset)
+                    datasets.append(
+                        stack.enter_context(self.open(file)) if dataset is None else dataset
+                    )
                 except (OSError, ValueError) as error:
                     problem = f"cannot be read: {error}" if os.path.exists(file) else "is missing"
                     self.say(f"FAIL {file} {problem}")
                     return False
             passed = True
             for name in [variables] if isinstance(variables, str) else variables:
-                missing = [f for f, ds in zip(files, datasets, strict=True) if name not in ds.variables]
+                missing = [
+                    f for f, ds in zip(files, datasets, strict=True) if name not in ds.variables
+                ]
                 if missing:
                     self.say(f"{name} is missing from {missing[0]}")
-                same = not missing and self.of_variable(name, *(ds[name].variable for ds in datasets))
+                same = not missing and self.of_variable(
+                    name, *(ds[name].variable for ds in datasets)
+                )
                 self.say(f"  {'PASS' if same else 'FAIL'} {files[0]}\n       {files[1]}")
                 passed &= same
             return passed
@@ -134,7 +147,9 @@ class _Comparison:
             pairs = zip(norms, self.limits, strict=True)
             within = all(limit is None or norm <= limit for norm, limit in pairs)
             if not (within and self.quiet):
-                figures = "  ".join(f"{kind}: {value:.14e}" for kind, value in norms._asdict().items())
+                figures = "  ".join(
+                    f"{kind}: {value:.14e}" for kind, value in norms._asdict().items()
+                )
                 self.say(f"{'' if time is None else f'{time}: '} {figures}")
             passed &= within
         return passed

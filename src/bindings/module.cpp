@@ -4,6 +4,7 @@
 #include "base/refusal.hpp"
 #include "base/units.hpp"
 #include "bindings/bindings.hpp"
+#include "cli/main.hpp"
 
 namespace nb = nanobind;
 
@@ -19,6 +20,7 @@ NB_MODULE(_core, module) {
     }
   });
 
+  module.attr("version") = version();
   module.def("parse_size", &parse_size, nb::arg("text"));
   module.def("format_size", &format_size, nb::arg("mib"));
   module.def("format_duration", &format_duration, nb::arg("seconds"));

@@ -14,5 +14,6 @@ struct Invocation {
 };
 
 void add_plan_command(CLI::App& app, Invocation& invocation);
+void add_setup_commands(CLI::App& app, Invocation& invocation);
 
 }  // namespace watchbill

@@ -9,6 +9,8 @@
 
 namespace watchbill {
 
+const char* version() { return WATCHBILL_VERSION; }
+
 int run_command_line(std::vector<std::string> arguments, const Interpreter& python) {
   constexpr int refused = 2;
   CLI::App app("Run a suite of scientific steps over every node of an allocation.", "watchbill");
@@ -19,6 +21,7 @@ int run_command_line(std::vector<std::string> arguments, const Interpreter& pyth
       "128 + the signal when interrupted.");
   Invocation invocation{python};
   add_plan_command(app, invocation);
+  add_setup_commands(app, invocation);
 
   if (arguments.empty()) arguments.emplace_back("--help");
   std::ranges::reverse(arguments);

@@ -8,6 +8,8 @@
 
 namespace watchbill {
 
+const char* version();
+
 // Returns the exit status. The arguments do not include the program's name.
 int run_command_line(std::vector<std::string> arguments, const Interpreter& python);
 

@@ -118,7 +118,9 @@ class Config(Tranche):
     def remove_option(self, section: str, option: str) -> bool:
         existed = self.has_option(section, option)
         self._disinherit({(section, option.lower())})
-        if any(section in layer for layer in (*self._configs.values(), *self._user_config.values())):
+        if any(
+            section in layer for layer in (*self._configs.values(), *self._user_config.values())
+        ):
             super().remove_option(section, option)
         return existed
 

@@ -147,7 +147,10 @@ def _execute(step: Step, errand: dict[str, Any]) -> None:
 
 def _judge(step: Step, verdict: Verdict) -> None:
     home = step.work_dir
-    for kind, check in (("properties", step.check_properties), ("baseline", step.validate_baselines)):
+    for kind, check in (
+        ("properties", step.check_properties),
+        ("baseline", step.validate_baselines),
+    ):
         checked, passed = check()
         if checked:
             verdict[kind] = "pass" if passed else "fail"

@@ -16,7 +16,9 @@ from watchbill.fingerprint import digest
 from watchbill.member import inside_work_dir
 from watchbill.text_files import read_bytes, write_atomically, write_if_changed
 
-_HEADER = "# watchbill config, version 1. Edit it freely: setting up again keeps what you change.\n\n"
+_HEADER = (
+    "# watchbill config, version 1. Edit it freely: setting up again keeps what you change.\n\n"
+)
 _EDITED = "edited in the work directory"
 
 
@@ -87,7 +89,9 @@ class ConfigFiles:
             if key[1] and entry.value == old:
                 continue
             if key[1] and self._is_newly_asked_for(wanted.get(key), old):
-                print(f"note: [{key[0]}] {key[1]} in {self._user_file} replaces your edit to {path}")
+                print(
+                    f"note: [{key[0]}] {key[1]} in {self._user_file} replaces your edit to {path}"
+                )
                 self._overruled.add(path)
             elif key[1] or key not in before:
                 lines = entry.comment.splitlines(keepends=True)

@@ -104,12 +104,16 @@ class Describer:
             if not other.cached:
                 watched.append(f"{other.work_dir}/{pickles.AFTER_RUN}")
                 awaited += watched[-1:] if required else []
-        plan |= {kind: [p for p in paths if p != step.path] for kind, paths in edges.items() if paths}
+        plan |= {
+            kind: [p for p in paths if p != step.path] for kind, paths in edges.items() if paths
+        }
         if step.baseline_dir:
             watched += [os.path.join(step.baseline_dir, name) for name in step.validate_vars]
         linked = [local(step, entry["filename"]) for entry in step.input_data]
         own = [path for path in linked if path in step.outputs or not os.path.islink(path)]
-        kept = [path for path in own if path in step.outputs or path.startswith(step.work_dir + "/")]
+        kept = [
+            path for path in own if path in step.outputs or path.startswith(step.work_dir + "/")
+        ]
         vars(step)["_set_up"] = {
             "attributes": digests,
             "config": step.config.path,

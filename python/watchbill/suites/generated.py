@@ -58,7 +58,9 @@ def _read_namelist(file: str) -> Groups:
     try:
         pairs = list(f90nml.reads(text).items())
     except (ValueError, AssertionError, StopIteration, IndexError) as error:
-        raise Refusal(f"{file} is not a Fortran namelist: {error}", "end each group with /") from None
+        raise Refusal(
+            f"{file} is not a Fortran namelist: {error}", "end each group with /"
+        ) from None
     groups = {str(name): group for name, group in pairs}
     if len(groups) < len(pairs) or not groups:
         raise Refusal(

@@ -131,7 +131,9 @@ class _Scripts:
     def targets(self, wanted: int, least: int) -> tuple[dict[str, str], int]:
         """The partition, QOS and so on, and the nodes that they allow."""
         config, kinds = self.config, _KINDS[self.system]
-        offered = {kind: config.getlist("parallel", key, fallback=[]) for kind, key in kinds.items()}
+        offered = {
+            kind: config.getlist("parallel", key, fallback=[]) for kind, key in kinds.items()
+        }
         target = chosen(config, "scheduler_target")
         home = next((kind for kind in kinds if target in offered[kind]), None)
         if target and home is None:
@@ -166,7 +168,9 @@ class _Scripts:
     def clock(self) -> str:
         return f"{self.wall_time // 3600}:{self.wall_time // 60 % 60:02}:{self.wall_time % 60:02}"
 
-    def slurm_header(self, name: str, nodes: int, targets: dict[str, str], uses_gpus: bool) -> list[str]:
+    def slurm_header(
+        self, name: str, nodes: int, targets: dict[str, str], uses_gpus: bool
+    ) -> list[str]:
         options = {
             "job-name": name,
             "account": chosen(self.config, "account", "parallel"),
@@ -180,7 +184,9 @@ class _Scripts:
         # With --no-kill the job outlives a node, and only what ran there fails.
         return [f"#SBATCH {flag}" for flag in (*flags, "--exclusive", "--mem=0", "--no-kill")]
 
-    def pbs_header(self, name: str, nodes: int, targets: dict[str, str], uses_gpus: bool) -> list[str]:
+    def pbs_header(
+        self, name: str, nodes: int, targets: dict[str, str], uses_gpus: bool
+    ) -> list[str]:
         select = ":".join(filter(None, [str(nodes), targets.get("constraint")]))
         options = {
             "-N ": name,
@@ -196,7 +202,9 @@ class _Scripts:
         return [f"#PBS {flag}{value}" for flag, value in options.items() if value]
 
 
-def write_scripts(config: Config, suite: str, tasks: list[Task], catalog: Catalog) -> dict[str, Any]:
+def write_scripts(
+    config: Config, suite: str, tasks: list[Task], catalog: Catalog
+) -> dict[str, Any]:
     """Write a script for the suite, each task and each step. Returns set-up's summary."""
     to_run = {t.path: [t.steps[name].path for name in t.steps_to_run] for t in tasks}
     paths = dict.fromkeys(path for members in to_run.values() for path in members)

@@ -1,4 +1,4 @@
-"""Putting links, copies and generated files in a directory without losing anything of the user's."""
+"""Putting links, copies and generated files in place without losing anything of the user's."""
 
 from __future__ import annotations
 

@@ -15,7 +15,9 @@ from watchbill.task import Task
 from watchbill.text_files import write_if_changed
 
 
-def gather(config: Config, source: str, machine: str | None, baseline: str | None) -> dict[str, str]:
+def gather(
+    config: Config, source: str, machine: str | None, baseline: str | None
+) -> dict[str, str]:
     """By the names that the results file uses. What is unknown is left out."""
     build = config.get("paths", "component_path", fallback=None)
     facts = {
@@ -60,5 +62,7 @@ def _packages() -> list[str]:
     places += [(entry, ".dist-info") for entry in sys.path]
     for directory, suffix in places:
         if os.path.isdir(directory):
-            found |= {name[: -len(suffix)] for name in os.listdir(directory) if name.endswith(suffix)}
+            found |= {
+                name[: -len(suffix)] for name in os.listdir(directory) if name.endswith(suffix)
+            }
     return sorted(found, key=str.lower)

@@ -1,4 +1,4 @@
-"""Which tasks to set up and which of their steps to cache: from a suite file or the command line."""
+"""Which tasks to set up and which steps to cache: from a suite file or the command line."""
 
 from __future__ import annotations
 

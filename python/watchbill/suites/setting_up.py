@@ -155,7 +155,9 @@ class SetUp:
             if self.steps.get(step.path) is step:
                 continue
             if self.steps.setdefault(step.path, step) is not step:
-                raise Refusal(f"two different steps are at '{step.path}'", "give each its own subdir")
+                raise Refusal(
+                    f"two different steps are at '{step.path}'", "give each its own subdir"
+                )
             self.place(step)
             if step.config.filepath is not None:
                 self.files.adopt(step.config, layers)
@@ -244,5 +246,9 @@ class SetUp:
         contents = {"name": suite, "tasks": tasks, "work_dir": self.work_dir}
         write_if_changed(f"{self.work_dir}/{suite}.pickle", pickles.dumps(contents, None))
         self.catalog.configs.update(self.files.write())
-        self.catalog.suites[suite] = {"tasks": list(tasks), "config": config.path, "provenance": facts}
+        self.catalog.suites[suite] = {
+            "tasks": list(tasks),
+            "config": config.path,
+            "provenance": facts,
+        }
         self.catalog.write()

@@ -1,4 +1,4 @@
-"""The file that says a step is complete. It holds the verdict, and all that the verdict rests on."""
+"""The file that says a step is complete. It holds the verdict, and all that this rests on."""
 
 from __future__ import annotations
 

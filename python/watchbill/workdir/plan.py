@@ -99,7 +99,9 @@ class Planner:
                 f"several suites are set up in {self.directory}", f"name one: {', '.join(suites)}"
             )
         if suite not in suites:
-            raise Refusal(f"no suite '{suite}' is set up in {self.directory}", suggest(suite, suites))
+            raise Refusal(
+                f"no suite '{suite}' is set up in {self.directory}", suggest(suite, suites)
+            )
         return suite
 
     def edited(self, config: str) -> Config | None:
@@ -142,7 +144,10 @@ class Planner:
         if "pool" in step:
             step["pool"] = {**step["pool"], "engine": self.engine(entry)}
         step["finished"], step["rerun_reason"] = self.judge.verdict(directory, entry)
-        step["payload"] = {"directory": directory, "source": self.judge.source_digest(entry["code"])}
+        step["payload"] = {
+            "directory": directory,
+            "source": self.judge.source_digest(entry["code"]),
+        }
         return step
 
     def require_finished(self, path: str, wanted_by: str) -> None:
@@ -177,7 +182,7 @@ class Planner:
                 if kind == "task":
                     step["log"] = f"{self.directory}/{step['name'].replace('/', '_')}.log"
                 step.setdefault("log", task.get("log"))
-                # Another task still wants a shared step, and a gallery is meant to outlive failures.
+                # Another task still wants a shared step, and a gallery outlives failures.
                 if users[path] == 1 and not step.get("follows"):
                     step["after"], earlier = earlier, []
                 earlier.append(path)

@@ -1,0 +1,262 @@
+// list, setup, suite and cache. Python does the work, since it touches the users' objects.
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <memory>
+#include <optional>
+
+#include "base/refusal.hpp"
+#include "base/units.hpp"
+#include "base/work_lock.hpp"
+#include "cli/commands.hpp"
+
+namespace watchbill {
+namespace {
+
+using Words = std::vector<std::string>;
+
+Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+std::string text_of(const Json& row, const char* field) { return row[field].get<std::string>(); }
+
+void add_source(CLI::App& command, std::string& source) {
+  command.add_option("source", source,
+                     "A Python file or package with components (default: those installed)");
+}
+
+struct Listing {
+  std::string source;
+  std::string expression;
+  std::optional<int> number;
+  bool machines = false;
+  bool suites = false;
+  bool verbose = false;
+  bool json = false;
+};
+
+void print_tasks(const Json& rows, bool verbose) {
+  fmt::print("Tasks:\n");
+  for (const auto& task : rows) {
+    fmt::print("{:4}: {}\n", task["number"].get<int>(), text_of(task, "path"));
+    if (!verbose) continue;
+    for (const auto& step : task["steps"]) {
+      fmt::print("        - {}: {}\n", text_of(step, "name"), text_of(step, "path"));
+    }
+  }
+}
+
+void print_machines(const Json& rows, bool verbose) {
+  fmt::print("Machines:\n");
+  for (const auto& machine : rows) {
+    fmt::print("  {}\n", text_of(machine, "name"));
+    if (verbose) fmt::print("    {}\n", fmt::join(machine["files"].get<Words>(), "\n    "));
+  }
+}
+
+void print_suites(const Json& rows, bool verbose) {
+  fmt::print("Suites:\n");
+  for (const auto& suite : rows) {
+    fmt::print("  -c {} -t {}\n", text_of(suite, "component"), text_of(suite, "name"));
+    if (!verbose) continue;
+    if (suite.contains("error")) fmt::print("      error: {}\n", text_of(suite, "error"));
+    for (const auto& task : suite["tasks"].get<Words>()) fmt::print("      {}\n", task);
+  }
+}
+
+void list(const Listing& listing, const Interpreter& python) {
+  Json keywords{{"source", or_null(listing.source)}};
+  std::string kind = "tasks";
+  auto* print = &print_tasks;
+  if (listing.machines) {
+    kind = "machines";
+    print = &print_machines;
+  } else if (listing.suites) {
+    kind = "suites";
+    print = &print_suites;
+  } else {
+    keywords["expression"] = or_null(listing.expression);
+    keywords["number"] = listing.number ? Json(*listing.number) : Json();
+  }
+  const Json rows = call_in_child(python, "watchbill.commands:list_" + kind, keywords);
+  if (listing.json) {
+    fmt::print("{}\n", rows.dump(2, ' ', false, Json::error_handler_t::replace));
+  } else {
+    print(rows, listing.verbose);
+  }
+}
+
+void add_list(CLI::App& app, Invocation& invocation) {
+  auto listing = std::make_shared<Listing>();
+  auto& command = *app.add_subcommand("list", "List tasks, machines or suites");
+  add_source(command, listing->source);
+  command.add_option("-t,--task_expr", listing->expression,
+                     "Only tasks whose path starts with this regular expression");
+  command.add_option("-n,--number", listing->number, "Only the task with this number");
+  auto* machines = command.add_flag("--machines", listing->machines, "List machines instead");
+  command.add_flag("--suites", listing->suites, "List suites instead")->excludes(machines);
+  command.add_flag("-v,--verbose", listing->verbose, "Add each one's steps, files or tasks");
+  command.add_flag("--json", listing->json, "Print JSON");
+  command.callback([listing, &invocation] { list(*listing, invocation.python); });
+}
+
+// What `setup` and `suite` have in common.
+struct Setting {
+  std::string source;
+  std::string work_dir;
+  std::string config_file;
+  std::string machine;
+  std::string baseline_dir;
+  std::string component_path;
+  std::string model;
+  bool copy_executable = false;
+  bool concurrent_steps = false;
+  bool clean = false;
+
+  [[nodiscard]] Json request() const {
+    Json options = Json::object();
+    if (!component_path.empty()) options["paths"]["component_path"] = component_path;
+    if (!model.empty()) options[""]["model"] = model;
+    if (copy_executable) options["setup"]["copy_executable"] = "True";
+    if (concurrent_steps) options["job"]["concurrent_steps"] = "True";
+    return {{"work_dir", work_dir},
+            {"config_file", or_null(config_file)},
+            {"machine", or_null(machine)},
+            {"baseline_dir", or_null(baseline_dir)},
+            {"clean", clean},
+            {"options", options}};
+  }
+};
+
+void add_setting(CLI::App& command, Setting& setting) {
+  add_source(command, setting.source);
+  command.add_option("-w,--work_dir", setting.work_dir, "Where to set up")->required();
+  command.add_option("-f,--config_file", setting.config_file, "Options that override all others");
+  command.add_option("-m,--machine", setting.machine, "A machine's name, or its config file");
+  command.add_option("-b,--baseline_dir", setting.baseline_dir,
+                     "An earlier work directory to compare outputs with");
+  command.add_option("-p,--component_path", setting.component_path,
+                     "Where the model is built: sets [paths] component_path");
+  command.add_option("--model", setting.model, "Sets `model` in the component's section");
+  command.add_flag("--copy_executable", setting.copy_executable, "Sets [setup] copy_executable");
+  command.add_flag("--concurrent_steps", setting.concurrent_steps, "Sets [job] concurrent_steps");
+  command.add_flag("--clean_tasks", setting.clean,
+                   "First delete the directories of these tasks and their steps, results and all");
+  const auto refuse = [](const auto& /*value*/) {
+    throw Refusal("watchbill does not build models",
+                  "build it yourself, and give its path with -p");
+  };
+  command.add_flag_function("--build,--clean_build,--quiet_build,--debug", refuse)->group("");
+  command.add_option_function<std::string>("--branch,--cmake_flags", refuse)->group("");
+}
+
+void set_up(const Setting& setting, const std::string& function, Json keywords,
+            const Interpreter& python) {
+  keywords["source"] = or_null(setting.source);
+  const WorkLock lock(setting.work_dir);
+  const Json done = call_in_child(python, "watchbill.commands:" + function, keywords);
+  for (const auto& warning : done["warnings"].get<Words>()) {
+    fmt::print(stderr, "warning: {}\n", warning);
+  }
+  const auto tasks = done["tasks"].get<Words>();
+  const int cached = done["cached"];
+  fmt::print("Set up {} with {}{}:\n  {}\n", count_of(std::ssize(tasks), "task"),
+             count_of(done["steps"], "step"), cached > 0 ? fmt::format(" ({} cached)", cached) : "",
+             fmt::join(tasks, "\n  "));
+  fmt::print("target cores: {}\nminimum cores: {}\n", done["target_cores"].get<std::int64_t>(),
+             done["minimum_cores"].get<std::int64_t>());
+  fmt::print("Run it in {} with: watchbill parallel {}\n", text_of(done, "work_dir"),
+             text_of(done, "suite"));
+  if (done.contains("job_script")) {
+    fmt::print("or on {} with: {} {}\n", count_of(done["nodes"], "node"), text_of(done, "submit"),
+               Path(text_of(done, "job_script")).filename().string());
+  }
+}
+
+void add_setup(CLI::App& app, Invocation& invocation) {
+  struct Options : Setting {
+    Words tasks, numbers, cached, free_running;
+    std::string suite = "custom";
+  };
+  auto options = std::make_shared<Options>();
+  auto& command = *app.add_subcommand("setup", "Set tasks up in a work directory");
+  command.footer("Example: watchbill setup ocean.py -t ocean/channel/default -w work");
+  command.add_option("-t,--tasks", options->tasks, "The tasks' paths (default: all of the source)");
+  command.add_option("-n,--task_number", options->numbers,
+                     "The tasks' numbers from `list`; a suffix c caches every step");
+  command.add_option("--suite_name", options->suite, "The name to run them by (default: custom)");
+  command.add_option("--cached", options->cached,
+                     "Steps of one task to link from the cache, or _all");
+  command.add_option("--free_running", options->free_running,
+                     "Steps of one task never to cache, or _all");
+  add_setting(command, *options);
+  command.callback([options, &invocation] {
+    Json request = options->request();
+    request["suite"] = options->suite;
+    set_up(*options, "set_up_tasks",
+           {{"tasks", options->tasks},
+            {"numbers", options->numbers},
+            {"cached", options->cached},
+            {"free_running", options->free_running},
+            {"request", request}},
+           invocation.python);
+  });
+}
+
+void add_suite(CLI::App& app, Invocation& invocation) {
+  struct Options : Setting {
+    std::string component, suite;
+  };
+  auto options = std::make_shared<Options>();
+  auto& command = *app.add_subcommand("suite", "Set a suite of tasks up in a work directory");
+  command.footer("Example: watchbill suite ocean.py -c ocean -t nightly -w work");
+  command.add_option("-c,--component", options->component, "The suite's component")->required();
+  command.add_option("-t,--task_suite", options->suite, "The suite's name, or its file")
+      ->required();
+  add_setting(command, *options);
+  command.callback([options, &invocation] {
+    set_up(*options, "set_up_suite",
+           {{"component", options->component},
+            {"suite", options->suite},
+            {"request", options->request()}},
+           invocation.python);
+  });
+}
+
+void add_cache(CLI::App& app, Invocation& invocation) {
+  struct Options {
+    Words steps;
+    std::string date;
+    bool dry_run = false;
+  };
+  auto options = std::make_shared<Options>();
+  auto& command = *app.add_subcommand("cache", "Copy finished steps' outputs to the cache");
+  command.footer(
+      "The cache is under [paths] database_root. The map of its files is updated in the current "
+      "directory; move it to the component's directory to use it.");
+  command.add_option("-i,--orig_steps", options->steps, "The steps' directories")->required();
+  command.add_option("-d,--date_string", options->date, "YYMMDD, for file names (default: today)");
+  command.add_flag("-r,--dry_run", options->dry_run, "Only say what would be copied");
+  command.callback([options, &invocation] {
+    const Json done = call_in_child(invocation.python, "watchbill.suites.cache:update_cache",
+                                    {{"steps", options->steps},
+                                     {"date", or_null(options->date)},
+                                     {"dry_run", options->dry_run}});
+    for (const auto& pair : done["copies"].get<std::vector<Words>>()) {
+      fmt::print("{}\n  ==> {}\n", pair[0], pair[1]);
+    }
+    for (const auto& map : done["maps"].get<Words>()) {
+      fmt::print("{} {}\n", options->dry_run ? "Would update" : "Updated", map);
+    }
+  });
+}
+
+}  // namespace
+
+void add_setup_commands(CLI::App& app, Invocation& invocation) {
+  add_list(app, invocation);
+  add_setup(app, invocation);
+  add_suite(app, invocation);
+  add_cache(app, invocation);
+}
+
+}  // namespace watchbill
