@@ -99,7 +99,10 @@ Allocation read_job(System system, const Json& settings) {
     return slurm_job(job, ask({"scontrol", "--details", "show", "job", job}));
   }
   const auto job = *environment_value("PBS_JOBID");
-  return pbs_job(job, read_hosts(*environment_value("PBS_NODEFILE")), ask({"qstat", "-f", job}));
+  const auto hosts = read_hosts(*environment_value("PBS_NODEFILE"));
+  if (hosts.empty()) return {};
+  return pbs_job(job, hosts, ask({"qstat", "-f", job}),
+                 ask({"pbsnodes", hosts.front().substr(0, hosts.front().find('.'))}));
 }
 
 }  // namespace

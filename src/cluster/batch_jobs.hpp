@@ -13,8 +13,9 @@ namespace watchbill {
 // it could not be had. Throws Refusal.
 Allocation slurm_job(const std::string& job, std::string_view details);
 
-// `details` is what `qstat -f` printed, or empty. Throws Refusal.
+// `details` is what `qstat -f` printed, and `first_node` what pbsnodes did; either may be empty.
+// Throws Refusal.
 Allocation pbs_job(const std::string& job, const std::vector<std::string>& hosts,
-                   std::string_view details);
+                   std::string_view details, std::string_view first_node);
 
 }  // namespace watchbill

@@ -102,7 +102,9 @@ Words srun_options(const Launcher& srun, const Layout& layout) {
 }
 
 Words pals_options(const Layout& layout) {
-  Words words{"-n", std::to_string(layout.tasks), "--cpu-bind", "none"};
+  // PALS would otherwise copy the program to each node, away from the files that it finds beside
+  // it.
+  Words words{"--no-transfer", "--cpu-bind", "none", "-n", std::to_string(layout.tasks)};
   if (layout.names.empty()) return words;
   words.insert(words.end(), {"--ppn", std::to_string(layout.even ? layout.first_tasks : 1),
                              "--hosts", listed(layout.even ? layout.names : layout.one_a_task)});
@@ -152,7 +154,7 @@ Launcher find_launcher(std::vector<std::string> words) {
     launcher.kind = Launcher::Kind::open_mpi;
   } else if (mentions(said, "HYDRA") || mentions(said, "Intel(R) MPI")) {
     launcher.kind = Launcher::Kind::hydra;
-  } else if (mentions(said, " version ") && mentions(said, " revision ")) {
+  } else if (mentions(said, "mpiexec version ") || mentions(said, "mpirun version ")) {
     launcher.kind = Launcher::Kind::pals;
   } else {
     throw Refusal(fmt::format("'{}' is not a launcher that watchbill knows; its --version says: "

@@ -42,14 +42,20 @@ std::string first_label(std::string_view host) {
 }  // namespace
 
 Allocation pbs_job(const std::string& job, const std::vector<std::string>& hosts,
-                   std::string_view details) {
+                   std::string_view details, std::string_view first_node) {
   const auto text = unfold(details);
   const auto attribute = [&](const std::string& name) {
     return text_after(text, "\n    " + name + " = ");
   };
   std::unordered_map<std::string, Allowance> allowances;
-  // A job placed exclusively has its nodes whole, however little it asked for.
-  if (!mentions(attribute("Resource_List.place"), "excl")) {
+  // The job or the site may make nodes exclusive. They are then ours whole, though the chunks may
+  // say ncpus=1.
+  const auto place = attribute("Resource_List.place");
+  const auto sharing = text_after(first_node, " sharing = ");
+  const bool whole = sharing.starts_with("force_excl") ||
+                     (sharing.starts_with("default_excl") && !mentions(place, "shared")) ||
+                     (mentions(place, "excl") && sharing != "ignore_excl");
+  if (!whole) {
     const auto chunk_hosts = fields_of(attribute("exec_host"), "+");
     const auto chunks = fields_of(attribute("exec_vnode"), "(");
     for (std::size_t at = 0; at < std::min(chunks.size(), chunk_hosts.size()); ++at) {
