@@ -6,6 +6,7 @@ import contextlib
 import importlib
 import os
 import sys
+from collections.abc import Callable
 
 from watchbill.errors import Refusal
 
@@ -14,11 +15,21 @@ def locations() -> dict[str, str]:
     return {"executable": sys.executable, "package": os.path.dirname(__file__)}
 
 
+def find(entry: str) -> Callable[..., object]:
+    """The function that "module:function" names."""
+    module, _, name = entry.partition(":")
+    function: Callable[..., object] = getattr(importlib.import_module(module), name)
+    return function
+
+
 def call(entry: str, keywords: dict[str, object]) -> dict[str, object]:
-    """Call "module:function", and turn whatever it raises into a cause and a hint."""
-    module, _, function = entry.partition(":")
+    return attempt(lambda: find(entry)(**keywords))
+
+
+def attempt(action: Callable[[], object]) -> dict[str, object]:
+    """The action's value, or whatever it raised as a cause and a hint."""
     try:
-        return {"value": getattr(importlib.import_module(module), function)(**keywords)}
+        return {"value": action()}
     except Refusal as refusal:
         return {"cause": refusal.cause, "hint": refusal.hint}
     except BaseException as error:

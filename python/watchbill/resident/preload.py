@@ -1,0 +1,80 @@
+"""The fork server's imports, which every step and worker on its node inherits."""
+
+from __future__ import annotations
+
+import gc
+import importlib
+import importlib.util
+import os
+import sys
+from types import ModuleType
+
+from watchbill import entries
+from watchbill.errors import Refusal
+from watchbill.resident import hazards, place
+
+
+def import_file(module: str, file: str | None) -> ModuleType:
+    """Import `file` under the name `module`, or by name alone if there is no file."""
+    if file is None or module in sys.modules:
+        return importlib.import_module(module)
+    spec = importlib.util.spec_from_file_location(module, file)
+    if spec is None or spec.loader is None:
+        raise Refusal(f"{file} is not a Python file", "give a file whose name ends in .py")
+    sys.modules[module] = loaded = importlib.util.module_from_spec(spec)
+    try:
+        spec.loader.exec_module(loaded)
+    except BaseException:
+        del sys.modules[module]
+        raise
+    return loaded
+
+
+def prepare(
+    path: list[str],
+    imports: list[dict[str, str]],
+    work_dir: str,
+    warm: str | None = None,
+    **_: object,
+) -> list[str]:
+    """Import the suite, refuse if it is then unsafe to fork, and return notes for the user."""
+    os.environ.update(place.thread_variables(1))
+    # pyarrow's allocator starts a thread on import that no BLAS or OpenMP variable stops.
+    os.environ["JE_ARROW_MALLOC_CONF"] = "background_thread:false"
+    os.environ.setdefault("MPLBACKEND", "agg")
+    sys.path[:0] = [entry for entry in path if entry not in sys.path]
+    importlib.invalidate_caches()
+
+    # Imports make many objects and little garbage, so collecting among them only costs time.
+    gc.disable()
+    with hazards.ThreadWatch() as watch:
+        for entry in imports:
+            with watch.importing(entry.get("file") or entry["module"]):
+                import_file(entry["module"], entry.get("file"))
+        if warm:
+            entries.find(warm)(work_dir=work_dir)
+    gc.enable()
+    hazards.refuse_started_mpi()
+    place.private_files = hazards.files_left_open()
+    _settle(watch)
+    return [
+        f"importing the suite left {file.path} open; each step and worker reads it separately, "
+        "but it is better opened in the step, or loaded by wb.Shared"
+        for file in place.private_files
+        if not file.path.startswith((sys.prefix, sys.base_prefix, "/usr/"))
+    ]
+
+
+def import_late(modules: list[str], entry: str) -> None:
+    """Import what one kind of child needs, once, when the first of that kind is wanted."""
+    with hazards.ThreadWatch() as watch:
+        for module in (entry.partition(":")[0], *modules):
+            importlib.import_module(module)
+    _settle(watch)
+
+
+def _settle(watch: hazards.ThreadWatch) -> None:
+    watch.refuse_threads()
+    place.find_thread_pools()
+    # Otherwise each child's first collection would write to, and so copy, every inherited object.
+    gc.freeze()
