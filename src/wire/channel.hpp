@@ -18,7 +18,7 @@ class Channel {
 
   virtual ~Channel() = default;
 
-  // Starts reading. `on_closed` follows the last message.
+  // Starts reading, or replaces the handlers. `on_closed` follows the last message.
   virtual void listen(OnMessage on_message, OnClosed on_closed) = 0;
 
   // Queues the message. If the other end is gone, the reading side reports it.

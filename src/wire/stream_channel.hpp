@@ -23,9 +23,10 @@ class StreamChannel final : public Channel,
   Stream& stream() { return stream_; }
 
   void listen(OnMessage on_message, OnClosed on_closed) override {
-    on_message_ = std::move(on_message);
+    const bool reading = on_message_ != nullptr;
+    on_message_ = std::make_shared<OnMessage>(std::move(on_message));
     on_closed_ = std::move(on_closed);
-    read();
+    if (!reading) read();
   }
 
   void send(const Json& message) override {
@@ -62,7 +63,8 @@ class StreamChannel final : public Channel,
         return end(bad.what());
       }
       if (!message) return read();
-      on_message_(std::move(*message));
+      const auto handler = on_message_;  // it may hand the channel on to another
+      (*handler)(std::move(*message));
     }
   }
 
@@ -82,7 +84,7 @@ class StreamChannel final : public Channel,
   }
 
   Stream stream_;
-  OnMessage on_message_;
+  std::shared_ptr<OnMessage> on_message_;
   OnClosed on_closed_;
   FrameReader frames_;
   std::array<char, 16384> block_;

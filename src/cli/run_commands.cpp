@@ -1,0 +1,110 @@
+// The commands that run steps: run, parallel and serial.
+#include <memory>
+
+#include "base/work_lock.hpp"
+#include "cli/commands.hpp"
+#include "run/run.hpp"
+
+namespace watchbill {
+namespace {
+
+struct Arguments {
+  std::string source;
+  std::string directory = ".";
+  std::optional<std::string> suite;
+  std::optional<std::string> config_file;
+  std::optional<std::string> baseline_dir;
+  std::vector<std::string> steps;
+  std::vector<std::string> skip_steps;
+  bool declared_edges_only = false;
+  Pretence pretence;
+  RunOptions options;
+};
+
+Json unless_empty(const std::vector<std::string>& names) { return names.empty() ? Json() : Json(names); }
+
+int run_steps(const Interpreter& python, const Arguments& arguments, std::optional<WorkLock> lock) {
+  const Plan plan = read_plan(call_in_child(python, "watchbill.commands:load_plan",
+                                            {{"directory", std::filesystem::absolute(arguments.directory).string()},
+                                             {"suite", or_null(arguments.suite)},
+                                             {"mode", arguments.options.serial ? "serial" : "parallel"},
+                                             {"steps", unless_empty(arguments.steps)},
+                                             {"skip_steps", unless_empty(arguments.skip_steps)},
+                                             {"declared_edges_only", arguments.declared_edges_only}}));
+  if (!lock) lock.emplace(plan.work_dir);
+  const Graph graph =
+      build_graph(plan, [](const std::string& path) { return access(path.c_str(), F_OK) == 0; });
+  const Allocation allocation = read_allocation(arguments.pretence, plan.settings);
+  Loop loop;
+  return Run(loop, python, plan, graph, allocation, arguments.options).carry_out();
+}
+
+void add_common_options(CLI::App& command, Arguments& arguments) {
+  command.add_flag("-q,--quiet", arguments.options.quiet, "Print only failures and the summary");
+  auto& pretend = *command.add_option_group("Pretend allocation", "Real residents, all on this machine");
+  Pretence& pretence = arguments.pretence;
+  pretend.add_option("--local-nodes", pretence.nodes, "How many nodes: node0, node1 and so on");
+  pretend.add_option("--cores-per-node", pretence.cores_per_node, "Cores on each");
+  pretend
+      .add_option_function<std::string>(
+          "--memory-per-node", [&pretence](const std::string& size) { pretence.memory_per_node = parse_size(size); },
+          "Memory on each, in MiB or as in 16GiB")
+      ->type_name("SIZE");
+  pretend.add_option("--gpus-per-node", pretence.gpus_per_node, "GPUs on each");
+}
+
+void add_run(CLI::App& app, Invocation& invocation) {
+  auto arguments = std::make_shared<Arguments>();
+  auto& command = *app.add_subcommand(
+      "run", "Set up every task in a Python file and run them all; run it again to resume");
+  command.add_option("file", arguments->source, "The file or package that defines the components")
+      ->required();
+  command.add_option("-w,--work_dir", arguments->directory, "Where outputs, logs and results go")
+      ->required();
+  command.add_option("-f,--config_file", arguments->config_file, "Config options of your own");
+  command.add_option("-b,--baseline_dir", arguments->baseline_dir,
+                     "An earlier work directory to compare outputs with");
+  add_common_options(command, *arguments);
+  command.footer("Example: watchbill run analysis.py -w work");
+  command.callback([&invocation, arguments] {
+    WorkLock lock(arguments->directory);
+    call_in_child(invocation.python, "watchbill.commands:set_up_for_run",
+                  {{"source", arguments->source},
+                   {"work_dir", std::filesystem::absolute(arguments->directory).string()},
+                   {"config_file", or_null(arguments->config_file)},
+                   {"baseline_dir", or_null(arguments->baseline_dir)}});
+    arguments->suite = "custom";
+    invocation.status = run_steps(invocation.python, *arguments, std::move(lock));
+  });
+}
+
+void add_runner(CLI::App& app, Invocation& invocation, bool serial) {
+  auto arguments = std::make_shared<Arguments>();
+  arguments->options.serial = serial;
+  auto& command =
+      serial ? *app.add_subcommand("serial", "Run a suite, task or step that is set up, one step at a time")
+             : *app.add_subcommand("parallel", "Run a suite, task or step that is set up, over the whole allocation");
+  command.add_option("suite", arguments->suite, "Which suite, if the directory holds several");
+  command.add_option("-w,--work_dir", arguments->directory,
+                     "The suite's, task's or step's directory (default: this one)");
+  command.add_option("--steps", arguments->steps, "In a task's directory: run only these steps");
+  command.add_option("--skip_steps", arguments->skip_steps, "In a task's directory: leave these out");
+  if (!serial) {
+    command.add_flag("--declared-edges-only", arguments->declared_edges_only,
+                     "In a Polaris work directory: do not keep each task's step order");
+  }
+  add_common_options(command, *arguments);
+  command.callback([&invocation, arguments] {
+    invocation.status = run_steps(invocation.python, *arguments, std::nullopt);
+  });
+}
+
+}  // namespace
+
+void add_run_commands(CLI::App& app, Invocation& invocation) {
+  add_run(app, invocation);
+  add_runner(app, invocation, false);
+  add_runner(app, invocation, true);
+}
+
+}  // namespace watchbill

@@ -1,0 +1,208 @@
+#include "resident/fork_server.hpp"
+
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <csignal>
+#include <cstdio>
+#include <map>
+#include <set>
+
+#include "base/process_tree.hpp"
+#include "base/refusal.hpp"
+#include "resident/memory.hpp"
+#include "wire/descriptor_passing.hpp"
+#include "wire/link.hpp"
+
+namespace watchbill {
+namespace {
+
+constexpr Seconds stray_patience = 10;  // for a killed process that is stuck in the kernel
+
+class ForkServer {
+ public:
+  ForkServer(const Interpreter& python, const Boards& boards, Descriptor orders, Descriptor links)
+      : python_(python), boards_(boards), orders_(std::move(orders)), links_(std::move(links)) {}
+
+  void serve() {
+    const auto first = orders_.receive();
+    if (!first || !prepare(*first)) return;
+    // Silence is counted in turns rather than by the clock, so that it is no fault to be suspended
+    // together with the supervisor.
+    const int turn_ms = static_cast<int>(first->at("beat").get<Seconds>() * 1000);
+    const int most_silent_turns = first->at("most_silent_beats");
+    for (int silent_turns = 0; silent_turns < most_silent_turns;) {
+      while (auto order = orders_.poll()) {
+        silent_turns = 0;
+        obey(*order);
+        reap();
+      }
+      if (orders_.closed()) return;
+      std::array<pollfd, 2> wanted{{{orders_.descriptor(), POLLIN, 0}, {deaths_.get(), POLLIN, 0}}};
+      if (poll(wanted.data(), wanted.size(), turn_ms) == 0) ++silent_turns;
+      reap();
+    }
+  }
+
+ private:
+  bool prepare(const Json& order) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);  // while it imports, it cannot watch its socket
+    try {
+      const Json notes = python_.call("watchbill.resident.preload:prepare", order.at("python"));
+      orders_.send({{"type", "ready"}, {"notes", notes}});
+    } catch (const Refusal& refusal) {
+      orders_.send({{"type", "refused"}, {"cause", refusal.what()}, {"hint", refusal.hint()}});
+      return false;
+    }
+    prctl(PR_SET_PDEATHSIG, 0);
+    // A batch system signals every process of a job. The supervisor answers for both of us.
+    sigset_t signals;
+    sigemptyset(&signals);
+    for (const int signal : {SIGCHLD, SIGTERM, SIGINT, SIGHUP}) sigaddset(&signals, signal);
+    std::signal(SIGCHLD, SIG_DFL);  // were it ignored, the kernel would reap for us
+    sigprocmask(SIG_BLOCK, &signals, nullptr);
+    deaths_ = Descriptor(checked(signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC), "signalfd"));
+    return true;
+  }
+
+  void obey(Json& order) {
+    const std::string type = order["type"];
+    if (type == "fork") {
+      try {
+        fork_child(order);
+      } catch (const std::exception& error) {
+        orders_.send({{"type", "ended"}, {"process", order["process"]}, {"error", error.what()}});
+      }
+    } else if (type == "kill") {
+      for (const auto& [pid, process] : children_) {
+        if (process == order["process"]) kill(pid, SIGKILL);
+      }
+    } else if (type == "drop") {
+      shared_.erase(order["key"].get<std::string>());
+    }
+  }
+
+  void fork_child(Json& order) {
+    if (!imported_.contains(order["imports"].dump())) {
+      python_.call("watchbill.resident.preload:import_late", {{"modules", order["imports"]}});
+      imported_.insert(order["imports"].dump());
+      size_ = read_status(own_pid_);
+    }
+    if (const auto key = optional_field<std::string>(order, "loads")) {
+      order["errand"]["descriptor"] = (shared_[*key] = memory_file("watchbill-shared")).get();
+    }
+    auto [ours, theirs] = socket_pair();
+    const pid_t pid = checked(python_.fork(), "forking");
+    if (pid == 0) {
+      ours.close();
+      become_child(order, theirs.release());
+    }
+    children_[pid] = order["process"];
+    theirs.close();
+    send_descriptor(links_.get(), ours.get());
+    orders_.send({{"type", "forked"},
+                  {"process", order["process"]},
+                  {"pid", pid},
+                  {"inherited", size_.anonymous}});
+  }
+
+  [[noreturn]] void become_child(Json& order, int link) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != own_pid_) _exit(1);
+    setsid();
+    adopt_orphans();
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, nullptr);
+    for (const int descriptor : {orders_.descriptor(), links_.get(), deaths_.get()}) {
+      close(descriptor);
+    }
+    // It keeps only the inputs that it named, so that the others are really freed when dropped.
+    Json inputs = Json::object();
+    for (const auto& key : order["shared"]) {
+      const auto found = shared_.find(key.get<std::string>());
+      if (found != shared_.end() && found->second) inputs[found->first] = found->second.release();
+    }
+    if (const auto key = optional_field<std::string>(order, "loads")) shared_[*key].release();
+    shared_.clear();
+    try {
+      python_.call("watchbill.resident.place:run_errand",
+                   {{"entry", order["entry"]},
+                    {"given", std::move(order["errand"])},
+                    {"descriptor", link},
+                    {"inputs", std::move(inputs)},
+                    {"address", reinterpret_cast<std::uintptr_t>(&boards_[order["board"]])}});
+    } catch (const std::exception& error) {
+      std::fprintf(stderr, "%s\n", error.what());
+      _exit(1);
+    }
+    std::fflush(nullptr);
+    _exit(0);
+  }
+
+  // A death is reported only when the strays are gone too, since they may still hold memory.
+  void reap() {
+    std::array<signalfd_siginfo, 4> ignored{};
+    std::ignore = read(deaths_.get(), ignored.data(), sizeof ignored);
+    int status = 0;
+    rusage usage{};
+    for (pid_t pid = 0; (pid = wait4(-1, &status, WNOHANG, &usage)) > 0;) {
+      const auto child = children_.extract(pid);
+      if (!child) continue;
+      if (unreported_.empty()) first_death_ = monotonic_now();
+      unreported_.push_back({{"type", "ended"},
+                             {"process", child.mapped()},
+                             {"status", status},
+                             {"grew", usage.ru_maxrss - size_.resident}});
+    }
+    if (unreported_.empty()) return;
+    bool strays = false;
+    for (const pid_t pid : children_of(own_pid_)) {
+      if (!children_.contains(pid) && kill(pid, SIGKILL) == 0) strays = true;
+    }
+    if (strays && monotonic_now() - first_death_ < stray_patience) return;
+    for (const auto& death : unreported_) orders_.send(death);
+    unreported_.clear();
+  }
+
+  const Interpreter& python_;
+  const Boards& boards_;
+  const pid_t own_pid_ = getpid();
+  Link orders_;
+  Descriptor links_;
+  Descriptor deaths_;
+  ProcessStatus size_;
+  std::set<std::string> imported_;
+  std::map<pid_t, std::uint64_t> children_;
+  std::map<std::string, Descriptor> shared_;
+  std::vector<Json> unreported_;
+  Seconds first_death_ = 0;
+};
+
+}  // namespace
+
+ForkServerSockets start_fork_server(const Interpreter& python, const Boards& boards,
+                                    const Descriptor& not_inherited) {
+  auto [our_orders, their_orders] = socket_pair();
+  auto [our_links, their_links] = socket_pair();
+  if (checked(python.fork(), "forking") > 0) return {std::move(our_orders), std::move(our_links)};
+
+  our_orders.close();
+  our_links.close();
+  if (not_inherited) close(not_inherited.get());
+  adopt_orphans();
+  ForkServer server(python, boards, std::move(their_orders), std::move(their_links));
+  try {
+    server.serve();
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "watchbill's fork server failed: %s\n", error.what());
+  }
+  end_descendants();
+  _exit(0);
+}
+
+}  // namespace watchbill

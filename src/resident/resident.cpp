@@ -1,0 +1,74 @@
+#include "resident/resident.hpp"
+
+#include <fmt/format.h>
+
+#include "base/command.hpp"
+#include "base/process_tree.hpp"
+#include "base/refusal.hpp"
+#include "base/work_lock.hpp"
+#include "cluster/resident_launch.hpp"
+#include "resident/supervisor.hpp"
+#include "wire/tls.hpp"
+
+namespace watchbill {
+namespace {
+
+[[noreturn]] void live(const Interpreter& python, const Descriptor& not_inherited,
+                       const std::function<ChannelPtr(Loop&)>& connect) {
+  int status = 0;
+  try {
+    adopt_orphans();
+    raise_descriptor_limit();
+    Boards boards;
+    // First, so that the fork server inherits no loop and no connection.
+    auto server = start_fork_server(python, boards, not_inherited);
+    Loop loop;
+    const ChannelPtr scheduler = connect(loop);
+    try {
+      const Supervisor supervisor(loop, scheduler, std::move(server), boards);
+      loop.run();
+    } catch (const Refusal& refusal) {
+      scheduler->send({{"type", "refused"}, {"cause", refusal.what()}, {"hint", refusal.hint()}});
+    }
+    // Before the channel closes, which tells the scheduler that nothing runs here any more.
+    end_descendants();
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "the resident on {}: {}\n", host_name(), error.what());
+    end_descendants();
+    status = 1;
+  }
+  _exit(status);
+}
+
+// Through Python, whose os.environ is a copy that would not see an edit made here.
+void scrub_environment(const Interpreter& python) {
+  Json edits = Json::object();
+  for (const auto& [name, value] : without_launch_variables()) edits[name] = or_null(value);
+  python.call("watchbill.entries:edit_environment", {{"edits", edits}});
+}
+
+}  // namespace
+
+void live_locally(const Interpreter& python, Descriptor scheduler) {
+  setsid();  // Ctrl-C is for the scheduler alone
+  close_other_descriptors(scheduler.get());
+  live(python, scheduler, [&](Loop& loop) { return local_channel(loop, std::move(scheduler)); });
+}
+
+void live_remotely(const Interpreter& python, const std::string& invitation_file) {
+  const Json identity = own_identity();
+  scrub_environment(python);
+  close_other_descriptors(-1);  // the launcher's PMI socket, for one
+  live(python, Descriptor(), [&](Loop& loop) {
+    const auto text = invitation_file == "-" ? read_all(STDIN_FILENO) : read_file(invitation_file);
+    if (!text || text->empty()) {
+      throw Refusal(fmt::format("could not read the run's key from '{}'", invitation_file));
+    }
+    const auto joined = join(loop, Json::parse(*text).get<Invitation>());
+    joined.channel->send(
+        {{"type", "hello"}, {"identity", identity}, {"address", joined.own_address}});
+    return joined.channel;
+  });
+}
+
+}  // namespace watchbill

@@ -1,0 +1,49 @@
+// The half of a resident that talks to the scheduler, watches memory and says how each child ended.
+// It decides nothing about what runs, and never touches shared storage.
+#pragma once
+
+#include "cluster/hardware.hpp"
+#include "resident/boards.hpp"
+#include "resident/fork_server.hpp"
+#include "resident/wards.hpp"
+
+namespace watchbill {
+
+class Supervisor {
+ public:
+  // Stops the loop when the scheduler or the fork server is gone.
+  Supervisor(Loop& loop, ChannelPtr scheduler, ForkServerSockets server, Boards& boards);
+  Supervisor(const Supervisor&) = delete;
+  ~Supervisor();
+
+ private:
+  void obey(Json order);
+  void settle_in(Json welcome);
+  void fork(ProcessId process, Json order);
+  void kill(ProcessId process, std::string cause, std::string detail);
+
+  void hear_fork_server(Json report);
+  void attach(ProcessId process, const Json& report);
+  void report_if_over(ProcessId process);
+  void report(ProcessId process);
+
+  Ward& admit(ProcessId process, const Json& order);
+  void patrol();
+  void finish_off(ProcessId process);
+  void leave(const Json& last_words);
+
+  Loop& loop_;
+  ChannelPtr scheduler_;
+  ChannelPtr server_;
+  Descriptor links_;
+  Boards& boards_;
+  Hardware hardware_;
+  Wards wards_;
+  Timer heartbeat_{loop_};
+  Timer patrol_{loop_};
+  Timer farewell_{loop_};
+  Seconds patrol_interval_ = 0;  // 0 while there is nothing to watch
+  bool leaving_ = false;
+};
+
+}  // namespace watchbill

@@ -1,0 +1,63 @@
+// What a resident watches over, and the rules by which it ends one of them.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/ids.hpp"
+#include "resident/memory.hpp"
+#include "wire/board.hpp"
+#include "wire/channel.hpp"
+
+namespace watchbill {
+
+// A forked child with all that it starts, or the ranks of one MPI launch on this node.
+struct Ward {
+  pid_t pid = 0;       // 0 until it is forked, and for ranks
+  std::string marker;  // ranks only
+  const Board* board = nullptr;
+  std::size_t board_position = 0;
+
+  MiB memory = 0;         // what is booked for it; 0: nothing, and it is never killed for memory
+  bool declared = false;  // whether that is a limit
+  Allowances allowances;
+  Seconds stop_patience = 0;
+
+  KiB taken = 0;
+  KiB peak = 0;
+  Seconds stopped_for = 0;
+
+  std::string cause;  // set once we have decided to end it
+  std::string detail;
+  Seconds killed_at = 0;
+
+  ChannelPtr link;
+  std::vector<Json> unsent;  // what came for it before it was forked
+  bool link_closed = false;
+  Json death;  // the fork server's report
+
+  [[nodiscard]] MiB limit() const {
+    const MiB widened = board == nullptr ? 0 : board->memory.load();
+    return widened == 0 ? memory : widened;
+  }
+};
+
+using Wards = std::map<ProcessId, Ward>;
+
+struct Sentence {
+  ProcessId process;
+  std::string cause;
+  std::string detail;
+};
+
+// Updates each ward's figures. `interval` is the time since the last look.
+void measure(Wards& wards, Seconds interval);
+
+// Who must end: any over a declared limit or stopped for too long and, when the node is about to
+// run out, the undeclared one that is furthest over its share.
+std::vector<Sentence> judge(const Wards& wards, MiB node_memory, bool machine_is_short);
+
+KiB total_taken(const Wards& wards);
+
+}  // namespace watchbill

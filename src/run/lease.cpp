@@ -1,0 +1,303 @@
+#include "run/lease.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+namespace watchbill {
+namespace {
+
+constexpr int most_failed_starts = 5;  // in a row, in one seat
+constexpr Seconds worker_stop_patience = 1;
+
+}  // namespace
+
+Lease::Lease(RunContext& run, StepId step, Engine engine, std::optional<NodeId> driver_node,
+             TellDriver tell_driver)
+    : run_(run),
+      id_(step),
+      step_(run.plan.step(step)),
+      request_(*step_.request.pool),
+      engine_(engine),
+      driver_node_(driver_node),
+      tell_driver_(std::move(tell_driver)) {}
+
+void Lease::record(std::string_view event, Json fields) {
+  fields["step"] = step_.path;
+  run_.record(event, std::move(fields));
+}
+
+Json Lease::terms() {
+  Json nodes = Json::array();
+  for (const Node& node : run_.residents.nodes()) {
+    nodes.push_back({{"name", node.name},
+                     {"cores", node.hardware.cores.size()},
+                     {"memory_mib", node.hardware.memory},
+                     {"gpus", node.hardware.gpus.devices.size()}});
+  }
+  const bool limited = step_.request.memory && !seats_.empty();
+  return {{"engine", engine_name(engine_)},
+          {"workers", request_.workers.target},
+          {"min_workers", request_.workers.minimum},
+          {"cores_per_worker", request_.cores_per_worker},
+          {"pieces_per_worker", request_.pieces_per_worker},
+          {"retries", request_.retries},
+          {"memory_per_worker_mib", limited ? Json(seats_.begin()->second.share.memory) : Json()},
+          {"gpus", step_.request.gpus.target},
+          {"granted", seats_.size()},
+          {"nodes", std::move(nodes)},
+          {"key", run_.residents.key()},
+          {"origin", run_.origin}};
+}
+
+void Lease::open() {
+  phase_ = Phase::open;
+  opened_at_ = monotonic_now();
+  std::set<std::string> nodes;
+  for (const auto& [id, seat] : seats_) nodes.insert(run_.residents.node(seat.share.node).name);
+  record("lease_opened", {{"engine", engine_name(engine_)},
+                          {"workers", seats_.size()},
+                          {"target", request_.workers.target},
+                          {"minimum", request_.workers.minimum},
+                          {"cores_per_worker", request_.cores_per_worker},
+                          {"memory_per_worker_mib", terms()["memory_per_worker_mib"]},
+                          {"nodes", nodes}});
+  for (const auto& [id, seat] : seats_) seat_worker(id);
+}
+
+void Lease::grant(SeatId id, Share share) {
+  if (phase_ > Phase::open) return;
+  seats_[id] = {.share = std::move(share), .since = monotonic_now()};
+  if (phase_ == Phase::open) seat_worker(id);
+}
+
+void Lease::drain(SeatId id) {
+  const auto found = seats_.find(id);
+  if (found == seats_.end()) return run_.tell_scheduler(WorkerReturned{id_, id});
+  Seat& seat = found->second;
+  seat.draining = true;
+  if (seat.joined) return tell_driver_({{"type", "drain"}, {"worker", seat.worker}});
+  dismiss(id, Seat::Fate::go_back);
+}
+
+void Lease::hear_driver(const Json& message) {
+  const std::string type = message["type"];
+  if (type == "close_lease") {
+    cost_ = message.value("cost", Json::object());
+    close([this] { tell_driver_({{"type", "lease_closed"}, {"cost", cost_}}); });
+  } else if (phase_ != Phase::open) {
+    return;
+  } else if (type == "demand") {
+    run_.tell_scheduler(DemandChanged{id_, message["workers"]});
+  } else if (type == "stuck") {
+    stuck_ = message["stuck"];
+  } else if (type == "use_dask" || type == "end_dask") {
+    dask_wanted_ = frozen_ = type == "use_dask";
+    run_.tell_scheduler(LeaseFrozen{id_, frozen_});
+    renew_dask_workers();
+  } else if (const auto id = seat_of(message.value("worker", 0))) {
+    if (type == "return_worker") return dismiss(*id, Seat::Fate::go_back);
+    run_.processes.kill(*seats_[*id].process, message["cause"],
+                        message.value("detail", "was killed"));
+  }
+}
+
+Json Lease::errand_fields(const char* role, NodeId node) {
+  Json fields{{"role", role},
+              {"step", step_.path},
+              {"directory", (run_.plan.work_dir / (request_.outside_driver ? "" : step_.path)).string()}};
+  if (engine_ == Engine::dask) {
+    fields["host"] = run_.residents.node(node).address;
+    fields["key"] = run_.residents.key();
+  }
+  return fields;
+}
+
+void Lease::seat_worker(SeatId id) {
+  Seat& seat = seats_.at(id);
+  const bool dask = engine_ == Engine::dask;
+  if (dask) need_dask_scheduler(seat.share.node);
+  const int earlier = std::exchange(seat.worker, ++workers_started_);
+  seat.generation = dask ? generation_ : 0;
+  seat.fate = Seat::Fate::stay;
+
+  Errand errand{.entry = "watchbill.pool.worker:run_worker",
+                .fields = errand_fields("worker", seat.share.node),
+                .share = seat.share,
+                .declared = step_.request.memory.has_value(),
+                .threads = request_.cores_per_worker,
+                .log = step_.log,
+                .shared = step_.request.shared,
+                .stop_patience = worker_stop_patience};
+  if (dask) errand.imports = {"watchbill.pool.dask_worker"};
+  errand.fields.update({{"worker", seat.worker},
+                        {"engine", engine_name(engine_)},
+                        {"pieces_per_worker", request_.pieces_per_worker},
+                        {"cores", seat.share.cores.size()},
+                        {"memory_declared", errand.declared}});
+  seat.process = run_.processes.start(
+      std::move(errand),
+      [this, id](Json message) {
+        if (message["type"] == "ready") return worker_ready(id, message);
+        if (message["type"] == "event") record_from_process(run_, step_, std::move(message));
+      },
+      [this, id](const Ending& ending) { worker_ended(id, ending); });
+  if (dask && !dask_address_.is_null()) {
+    run_.processes.send(*seat.process, {{"type", "scheduler"}, {"address", dask_address_}});
+  }
+  Json started{{"worker", seat.worker},
+               {"node", run_.residents.node(seat.share.node).name},
+               {"cores", seat.share.cores},
+               {"gpus", seat.share.gpus},
+               {"memory", seat.share.memory}};
+  if (earlier != 0) started["replaces"] = earlier;
+  record("worker_started", std::move(started));
+}
+
+void Lease::worker_ready(SeatId id, const Json& message) {
+  Seat& seat = seats_.at(id);
+  if (seat.fate != Seat::Fate::stay) return;
+  seat.joined = true;
+  seat.failed_starts = 0;
+  const Node& node = run_.residents.node(seat.share.node);
+  tell_driver_({{"type", "worker_joined"},
+                {"worker", seat.worker},
+                {"engine", engine_name(seat.generation == 0 ? Engine::embedded : Engine::dask)},
+                {"node", node.name},
+                {"pid", message["pid"]},
+                {"cpus", cpus_of(node.hardware, seat.share.cores)},
+                {"gpus", seat.share.gpus},
+                {"gpu_devices", run_.processes.gpu_devices(seat.share)},
+                {"memory_mib", step_.request.memory ? Json(seat.share.memory) : Json()},
+                {"contact", message["contact"]}});
+  if (!start_seconds_ && all_joined()) start_seconds_ = monotonic_now() - opened_at_;
+  announce_dask();
+}
+
+void Lease::worker_ended(SeatId id, const Ending& ending) {
+  Seat& seat = seats_.at(id);
+  seat.process.reset();
+  seat.peak = std::max(seat.peak, ending.peak);
+  if (seat.fate == Seat::Fate::stay) {
+    report_loss(seat, ending);
+  } else {
+    record("worker_returned", {{"worker", seat.worker}});
+    if (seat.fate == Seat::Fate::retire && seat.joined) {
+      tell_driver_({{"type", "worker_retired"}, {"worker", seat.worker}});
+    }
+  }
+  seat.joined = false;
+
+  if (seat.fate == Seat::Fate::go_back || seat.draining || ending.cause == "node_lost") {
+    vacate(id);
+  } else if (seat.fate == Seat::Fate::retire ||
+             ((!frozen_ || dask_wanted_) && seat.failed_starts < most_failed_starts)) {
+    seat_worker(id);
+  }
+}
+
+void Lease::report_loss(Seat& seat, const Ending& ending) {
+  const auto& node = run_.residents.node(seat.share.node).name;
+  const auto& detail = ending.refusal.empty() ? ending.detail : "failed: " + ending.refusal;
+  Json loss{{"worker", seat.worker}, {"node", node}, {"cause", ending.cause}, {"detail", detail}};
+  ++workers_lost_;
+  loss["pieces"] = ending.board.is_null() ? Json::array() : ending.board["running"];
+  record("worker_lost", loss);
+  if (seat.joined) {
+    loss.update({{"type", "worker_lost"}, {"board", ending.board}});
+    tell_driver_(std::move(loss));
+  } else if (ending.cause != "node_lost") {
+    // An error of its own would only come again.
+    seat.failed_starts += ending.refusal.empty() ? 1 : most_failed_starts;
+    if (seat.failed_starts >= most_failed_starts) {
+      fail(fmt::format("no worker could be started on {}: the last {}", node, detail));
+    }
+  }
+  // Dask would quietly compute again whatever the worker held.
+  if (frozen_ && !dask_wanted_ && dask_scheduler_) {
+    run_.processes.kill(*dask_scheduler_, "cancelled", "was ended after a worker was lost");
+  }
+}
+
+void Lease::dismiss(SeatId id, Seat::Fate fate) {
+  Seat& seat = seats_.at(id);
+  seat.fate = std::max(seat.fate, fate);
+  if (seat.process) return run_.processes.kill(*seat.process, "cancelled", "was dismissed");
+  if (seat.fate == Seat::Fate::go_back) return vacate(id);
+  seat_worker(id);
+}
+
+void Lease::vacate(SeatId id) {
+  const Seat seat = std::move(seats_.extract(id).mapped());
+  core_seconds_ += (monotonic_now() - seat.since) * static_cast<double>(seat.share.cores.size());
+  peaks_.push_back(seat.peak);
+  if (seat.draining && run_.residents.node(seat.share.node).channel) {
+    run_.tell_scheduler(WorkerReturned{id_, id});
+  }
+  announce_dask();
+  finish_closing();
+}
+
+std::optional<SeatId> Lease::seat_of(int worker) const {
+  for (const auto& [id, seat] : seats_) {
+    if (seat.worker == worker && seat.process) return id;
+  }
+  return std::nullopt;
+}
+
+bool Lease::all_joined() const {
+  return std::ranges::all_of(seats_, [](const auto& entry) {
+    return entry.second.joined && entry.second.fate == Seat::Fate::stay;
+  });
+}
+
+bool Lease::stuck() const { return stuck_ && phase_ == Phase::open && (frozen_ || all_joined()); }
+
+void Lease::give_no_more() {
+  stuck_ = false;
+  tell_driver_({{"type", "lease_final"}});
+}
+
+void Lease::fail(const std::string& error) {
+  tell_driver_({{"type", "lease_failed"}, {"error", error}});
+}
+
+void Lease::close(Action closed) {
+  if (phase_ == Phase::closed) return closed();
+  on_closed_.push_back(std::move(closed));
+  if (std::exchange(phase_, Phase::closing) == Phase::closing) return;
+  closing_at_ = monotonic_now();
+  run_.tell_scheduler(LeaseFrozen{id_, false});
+  run_.tell_scheduler(DemandChanged{id_, 0});
+  if (dask_scheduler_) run_.processes.kill(*dask_scheduler_, "cancelled", "was dismissed");
+  for (const auto& entry : std::map(seats_)) dismiss(entry.first, Seat::Fate::go_back);
+  finish_closing();
+}
+
+void Lease::finish_closing() {
+  if (phase_ != Phase::closing || !seats_.empty() || dask_scheduler_) return;
+  phase_ = Phase::closed;
+  const Seconds busy = cost_.value("busy_seconds", 0.0);
+  cost_.update({{"start_seconds", start_seconds_.value_or(closing_at_ - opened_at_)},
+                {"stop_seconds", monotonic_now() - closing_at_},
+                {"core_seconds", core_seconds_},
+                {"busy_seconds", busy},
+                {"idle_core_seconds", std::max(core_seconds_ - busy, 0.0)},
+                {"bytes_moved", cost_.value("bytes_moved", std::int64_t{0})},
+                {"pieces", cost_.value("pieces", std::int64_t{0})},
+                {"workers_lost", workers_lost_},
+                {"peak_worker_memory_mib", peaks_.empty() ? 0 : std::ranges::max(peaks_)}});
+  record("lease_closed", {{"cost", cost_}});
+  for (const auto& closed : std::exchange(on_closed_, {})) closed();
+}
+
+MiB Lease::peak_memory() const {
+  auto peaks = peaks_;
+  std::ranges::sort(peaks, std::greater());
+  peaks.resize(std::min<std::size_t>(peaks.size(), request_.workers.target));
+  return std::reduce(peaks.begin(), peaks.end());
+}
+
+}  // namespace watchbill

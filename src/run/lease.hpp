@@ -1,0 +1,100 @@
+// Keeps a worker in each seat that the scheduler grants a lease, and keeps its driver informed.
+// Which piece goes to which worker is the driver's business, and never passes through here.
+#pragma once
+
+#include <map>
+
+#include "run/context.hpp"
+
+namespace watchbill {
+
+class Lease {
+ public:
+  using TellDriver = std::function<void(Json)>;
+
+  // `driver_node` is where Dask's scheduler goes, if one is needed.
+  Lease(RunContext& run, StepId step, Engine engine, std::optional<NodeId> driver_node,
+        TellDriver tell_driver);
+
+  // The scheduler's orders. Seats granted before `open` are the ones that it was admitted with.
+  void grant(SeatId id, Share share);
+  void drain(SeatId id);
+
+  [[nodiscard]] Json terms();
+  void open();
+
+  void hear_driver(const Json& message);
+
+  // Whether its driver waits for workers that it does not have, and none is on its way.
+  [[nodiscard]] bool stuck() const;
+  void give_no_more();
+
+  // Ends every process, records the cost, and calls back.
+  void close(Action closed);
+
+  // The most that its workers can have held at once.
+  [[nodiscard]] MiB peak_memory() const;
+
+ private:
+  struct Seat {
+    Share share;
+    Seconds since = 0;
+    int worker = 0;  // the latest to sit here
+    std::optional<ProcessId> process;
+    int generation = 0;  // of the Dask scheduler that the worker belongs to; 0: embedded
+    bool joined = false;
+    bool draining = false;
+    enum class Fate { stay, retire, go_back } fate = Fate::stay;
+    int failed_starts = 0;
+    MiB peak = 0;
+  };
+
+  void seat_worker(SeatId id);
+  void worker_ready(SeatId id, const Json& message);
+  void worker_ended(SeatId id, const Ending& ending);
+  void report_loss(Seat& seat, const Ending& ending);
+  void dismiss(SeatId id, Seat::Fate fate);
+  void vacate(SeatId id);
+  [[nodiscard]] std::optional<SeatId> seat_of(int worker) const;
+  [[nodiscard]] bool all_joined() const;
+
+  void need_dask_scheduler(NodeId near);
+  void dask_scheduler_ended(const Ending& ending);
+  void renew_dask_workers();
+  void announce_dask();
+
+  void fail(const std::string& error);
+  void finish_closing();
+  void record(std::string_view event, Json fields);
+  [[nodiscard]] Json errand_fields(const char* role, NodeId node);
+
+  RunContext& run_;
+  StepId id_;
+  const Step& step_;
+  const PoolRequest& request_;
+  Engine engine_;
+  std::optional<NodeId> driver_node_;
+  TellDriver tell_driver_;
+
+  std::map<SeatId, Seat> seats_;
+  int workers_started_ = 0;
+  enum class Phase { admitted, open, closing, closed } phase_ = Phase::admitted;
+  bool stuck_ = false;
+  bool frozen_ = false;
+  std::vector<Action> on_closed_;
+
+  std::optional<ProcessId> dask_scheduler_;
+  Json dask_address_;  // null until the scheduler is ready
+  int generation_ = 0;
+  bool dask_wanted_ = false;
+
+  Json cost_ = Json::object();  // the driver's part
+  Seconds opened_at_ = 0;
+  Seconds closing_at_ = 0;
+  std::optional<Seconds> start_seconds_;
+  Seconds core_seconds_ = 0;
+  int workers_lost_ = 0;
+  std::vector<MiB> peaks_;
+};
+
+}  // namespace watchbill

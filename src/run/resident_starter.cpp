@@ -1,0 +1,127 @@
+#include "run/resident_starter.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/wait.h>
+
+#include <charconv>
+#include <csignal>
+#include <cstdio>
+
+#include "base/process_tree.hpp"
+#include "base/refusal.hpp"
+#include "cluster/resident_launch.hpp"
+#include "resident/resident.hpp"
+
+namespace watchbill {
+namespace {
+
+constexpr Seconds longest_call = 60;  // a resident that is running reaches us sooner, or never
+constexpr Seconds launcher_patience = 3;
+
+void read_seconds(const Json& settings, const char* name, Seconds& value) {
+  const auto text = optional_field<std::string>(settings, name).value_or("");
+  if (text.empty()) return;
+  const auto [rest, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc{} || *rest != '\0' || !(value >= 1 && value <= 1e6)) {
+    throw Refusal(fmt::format("[residents] {} is '{}'", name, text),
+                  "give a number of seconds from 1 to 1000000");
+  }
+}
+
+}  // namespace
+
+ResidentSettings read_resident_settings(const Json& settings) {
+  ResidentSettings read;
+  read.interface = optional_field<std::string>(settings, "interface").value_or("");
+  read_seconds(settings, "start_timeout", read.start_timeout);
+  read_seconds(settings, "heartbeat_timeout", read.heartbeat_timeout);
+  return read;
+}
+
+ResidentStarter::ResidentStarter(Loop& loop, const Allocation& allocation, OnArrival on_arrival)
+    : loop_(loop), allocation_(allocation), on_arrival_(std::move(on_arrival)) {
+  adopt_orphans();
+  raise_descriptor_limit();
+}
+
+ResidentStarter::~ResidentStarter() {
+  close_door();
+  // A launcher that ends by itself leaves the batch system tidier than one that is killed.
+  const Seconds deadline = monotonic_now() + launcher_patience;
+  while (launcher_ != 0 && !launcher_ending() && monotonic_now() < deadline) usleep(1000);
+  end_descendants();
+}
+
+void ResidentStarter::fork_here(const Interpreter& python) {
+  std::fflush(nullptr);
+  for (std::size_t node = 0; node < allocation_.nodes.size(); ++node) {
+    auto [ours, theirs] = socket_pair();
+    const pid_t pid = checked(python.fork(), "forking a resident");
+    if (pid == 0) live_locally(python, std::move(theirs));
+    forked_.push_back(pid);
+    on_arrival_(static_cast<NodeId>(node), local_channel(loop_, std::move(ours)), "127.0.0.1");
+  }
+}
+
+void ResidentStarter::launch(const Interpreter& python, const ResidentSettings& settings,
+                             const std::string& key, const Path& private_dir) {
+  doorway_ = std::make_unique<Doorway>(loop_, key, [this](const auto& channel) { greet(channel); });
+  const auto invitation =
+      json_text(Invitation{.addresses = own_addresses(settings.interface),
+                           .port = doorway_->port(),
+                           .key = key,
+                           .patience = std::min(settings.start_timeout / 2, longest_call),
+                           .silence = settings.heartbeat_timeout / 2});
+  if (!shares_input(allocation_)) {
+    std::string name = private_dir / ".watchbill-key-XXXXXX";
+    const Descriptor file(checked(mkostemp(name.data(), O_CLOEXEC), "writing " + name));  // 0600
+    key_file_ = name;
+    write_all(file.get(), invitation);
+  }
+  Command command = resident_launch(allocation_, {python.executable, "-P", "-m", "watchbill.resident",
+                                                  key_file_.empty() ? Path("-") : key_file_});
+  if (key_file_.empty()) command.input = invitation;
+  launcher_output_ = memory_file("launcher");
+  launcher_ = spawn(command, launcher_output_.get(), SIGKILL);
+}
+
+void ResidentStarter::greet(const ChannelPtr& channel) {
+  channel->listen(
+      [this, known = std::weak_ptr(channel)](Json hello) {
+        const auto node = identify(allocation_, hello["identity"]);
+        if (!node) {
+          throw Refusal("a resident started on a node that is not in the allocation: " +
+                            json_text(hello["identity"]),
+                        "check [parallel] system and parallel_executable");
+        }
+        on_arrival_(*node, known.lock(), hello["address"]);
+      },
+      [](const std::string&) {});
+}
+
+void ResidentStarter::close_door() {
+  doorway_.reset();
+  if (!key_file_.empty()) unlink(std::exchange(key_file_, {}).c_str());
+}
+
+std::optional<std::string> ResidentStarter::launcher_ending() {
+  int status = 0;
+  if (launcher_ == 0 || waitpid(launcher_, &status, WNOHANG) == 0) return std::nullopt;
+  launcher_ = 0;
+  return "the launcher " + describe_exit(status) + launcher_output();
+}
+
+std::string ResidentStarter::launcher_output() const {
+  if (!launcher_output_) return "";
+  std::string text(4000, '\0');
+  text.resize(std::max<ssize_t>(pread(launcher_output_.get(), text.data(), text.size(), 0), 0));
+  text.erase(text.find_last_not_of('\n') + 1);
+  return text.empty() ? text : "; it printed:\n" + text;
+}
+
+void ResidentStarter::abandon(NodeId node) {
+  if (index(node) < forked_.size()) kill(forked_[index(node)], SIGKILL);
+}
+
+}  // namespace watchbill

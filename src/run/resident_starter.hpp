@@ -1,0 +1,61 @@
+// Starts a resident on every node, and makes sure at the end that none is left.
+#pragma once
+
+#include <memory>
+
+#include "base/interpreter.hpp"
+#include "cluster/allocation.hpp"
+#include "wire/tls.hpp"
+
+namespace watchbill {
+
+// The [residents] options.
+struct ResidentSettings {
+  std::string interface;
+  Seconds start_timeout = 1800;
+  Seconds heartbeat_timeout = 20;
+};
+
+// Throws Refusal.
+ResidentSettings read_resident_settings(const Json& settings);
+
+class ResidentStarter {
+ public:
+  // `address` is the one by which other nodes can reach that one.
+  using OnArrival = std::function<void(NodeId, ChannelPtr, std::string address)>;
+
+  ResidentStarter(Loop& loop, const Allocation& allocation, OnArrival on_arrival);
+  ResidentStarter(const ResidentStarter&) = delete;
+  ~ResidentStarter();
+
+  // Forks, so it must come before the loop handles any signal.
+  void fork_here(const Interpreter& python);
+
+  // `private_dir` holds the key, for as long as it must, if the launcher cannot carry it.
+  void launch(const Interpreter& python, const ResidentSettings& settings, const std::string& key,
+              const Path& private_dir);
+
+  // Once all have arrived, nothing listens any more.
+  void close_door();
+
+  // If the launcher has ended: how, and what it printed.
+  std::optional<std::string> launcher_ending();
+  [[nodiscard]] std::string launcher_output() const;
+
+  // Kills the node's resident if it is our own child.
+  void abandon(NodeId node);
+
+ private:
+  void greet(const ChannelPtr& channel);
+
+  Loop& loop_;
+  const Allocation& allocation_;
+  OnArrival on_arrival_;
+  std::vector<pid_t> forked_;
+  std::unique_ptr<Doorway> doorway_;
+  pid_t launcher_ = 0;
+  Descriptor launcher_output_;
+  Path key_file_;
+};
+
+}  // namespace watchbill

@@ -1,0 +1,193 @@
+#include "run/running_step.hpp"
+
+#include <fmt/format.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+
+namespace watchbill {
+namespace {
+
+struct Totals {
+  int tasks = 0;
+  int cores = 0;
+  int gpus = 0;
+  MiB memory = 0;
+  std::vector<std::string> nodes;
+};
+
+Totals totals_of(const Placement& placement, const Residents& residents) {
+  Totals totals;
+  for (const Share& share : placement) {
+    totals.tasks += share.tasks;
+    totals.cores += static_cast<int>(share.cores.size());
+    totals.gpus += static_cast<int>(share.gpus.size());
+    totals.memory += share.memory;
+    totals.nodes.push_back(residents.node(share.node).name);
+  }
+  return totals;
+}
+
+}  // namespace
+
+RunningStep::RunningStep(RunContext& run, StartStep order, ChannelPtr driver)
+    : run_(run),
+      id_(order.step),
+      step_(run.plan.step(id_)),
+      placement_(std::move(order.placement)),
+      driver_(std::move(driver)) {
+  if (!order.engine) return;
+  const auto node = placement_.empty() ? step_.request.pool->driver_node : placement_[0].node;
+  lease_ = std::make_unique<Lease>(run, id_, *order.engine, node,
+                                   [this](Json message) { tell(std::move(message)); });
+}
+
+void RunningStep::begin(const std::string& rerun_reason) {
+  if (driver_) {
+    tell({{"type", "lease"}, {"lease", lease_->terms()}});
+  } else {
+    record_start(rerun_reason);
+    process_ = run_.processes.start(
+        errand(), [this](Json message) { hear(std::move(message)); },
+        [this](const Ending& ending) { wind_up(ending); });
+  }
+  if (lease_) lease_->open();
+  if (step_.timeout) {
+    timeout_.after(*step_.timeout, [this] {
+      cancel("timeout", "it ran past its timeout of " + format_duration(*step_.timeout));
+    });
+  }
+}
+
+void RunningStep::record_start(const std::string& rerun_reason) {
+  const Totals totals = totals_of(placement_, run_.residents);
+  Json shares = Json::array();
+  for (const Share& share : placement_) {
+    shares.push_back({{"node", run_.residents.node(share.node).name},
+                      {"cores", share.cores},
+                      {"gpus", share.gpus},
+                      {"memory", share.memory},
+                      {"tasks", share.tasks}});
+  }
+  const auto& declared = step_.request.memory;
+  Json fields{{"step", step_.path},
+              {"nodes", totals.nodes},
+              {"cores", totals.cores},
+              {"gpus", totals.gpus},
+              {"memory", totals.memory},
+              {"memory_declared", declared ? Json(declared->target) : Json()},
+              {"log", step_.log.empty() ? Json() : Json(step_.log.string())},
+              {"shares", std::move(shares)}};
+  if (!rerun_reason.empty()) fields["rerun_reason"] = rerun_reason;
+  run_.record("step_started", std::move(fields));
+}
+
+Errand RunningStep::errand() {
+  const Totals totals = totals_of(placement_, run_.residents);
+  Errand errand{.entry = run_.plan.python.at("runner"),
+                .fields = {{"role", "step"},
+                           {"path", step_.path},
+                           {"payload", step_.payload},
+                           {"serial", run_.serial},
+                           {"fresh_log", !run_.serial},
+                           {"available", run_.available},
+                           {"granted",
+                            {{"ntasks", totals.tasks},
+                             {"cpus_per_task", totals.cores / totals.tasks},
+                             {"cores", totals.cores},
+                             {"gpus", totals.gpus},
+                             {"memory_mib", totals.memory},
+                             {"nodes", totals.nodes}}}},
+                .share = placement_.front(),
+                .declared = step_.request.memory.has_value(),
+                .threads = step_.request.threads,
+                .log = step_.log,
+                .shared = step_.request.shared};
+  if (lease_) {
+    errand.fields["lease"] = lease_->terms();
+    errand.imports = {"watchbill.pool"};
+    if (errand.fields["lease"]["engine"] == "dask") {
+      errand.imports.emplace_back("watchbill.pool.dask_engine");
+    }
+  }
+  return errand;
+}
+
+void RunningStep::tell(Json message) {
+  if (driver_) return driver_->send(message);
+  if (process_) run_.processes.send(*process_, std::move(message));
+}
+
+void RunningStep::hear(Json message) {
+  if (message["type"] == "event") {
+    record_from_process(run_, step_, std::move(message));
+  } else if (lease_) {
+    lease_->hear_driver(message);
+  }
+}
+
+void RunningStep::cancel(const std::string& cause, const std::string& error) {
+  if (ending_ || !cancel_cause_.empty()) return;
+  cancel_cause_ = cause;
+  cancel_error_ = error;
+  if (process_) return run_.processes.kill(*process_, cause, error);
+  tell({{"type", "lease_failed"}, {"error", error}});
+  if (cause == "interrupted") wind_up({});
+}
+
+void RunningStep::node_lost(NodeId node, const std::string& reason) {
+  if (std::ranges::count(placement_, node, &Share::node) == 0) return;
+  cancel("node_lost", fmt::format("its node {} was lost: {}", run_.residents.node(node).name, reason));
+}
+
+void RunningStep::wind_up(Ending ending) {
+  ending_ = std::move(ending);
+  timeout_.cancel();
+  if (!lease_) return finish();
+  lease_->close([this] { finish(); });
+}
+
+// A verdict that the step gave stands, even if it was killed afterwards: it has been stored.
+Json RunningStep::verdict() const {
+  if (ending_->value.is_object()) return ending_->value;
+  Json verdict{{"execution", "fail"}, {"error", cancel_error_}};
+  if (!cancel_error_.empty()) return verdict;
+  const std::string& refusal = ending_->refusal;
+  if (refusal.empty()) {
+    verdict["error"] = fmt::format("it {} on {}{}", ending_->detail,
+                                   run_.residents.node(placement_.front().node).name,
+                                   ending_->status == 0 ? " before it had finished" : "");
+    if (ending_->cause == "memory") verdict["error"] = "it " + ending_->detail;
+    return verdict;
+  }
+  verdict["error"] = refusal.substr(0, refusal.find('\n'));
+  if (verdict["error"] != refusal) verdict["traceback"] = refusal.substr(refusal.find('\n') + 1);
+  return verdict;
+}
+
+void RunningStep::finish() {
+  if (driver_) return run_.tell_scheduler(StepEnded{id_});
+  const Json verdict = this->verdict();
+  const bool executed = verdict.value("execution", Json()) == "pass";
+  const bool passed = executed && verdict.value("baseline", Json()) != "fail" &&
+                      verdict.value("properties", Json()) != "fail";
+  const bool interrupted = !executed && cancel_cause_ == "interrupted";
+  Json fields{{"step", step_.path},
+              {"status", passed ? "succeeded" : interrupted ? "terminated" : "failed"},
+              {"duration", monotonic_now() - began_},
+              {"node", run_.residents.node(placement_.front().node).name},
+              {"pid", ending_->pid},
+              {"peak_memory_mib", ending_->peak + (lease_ ? lease_->peak_memory() : 0)},
+              {"verdict", verdict}};
+  if (!ending_->returned) {
+    fields["cause"] = cancel_cause_.empty() ? ending_->cause : cancel_cause_;
+    if (const auto status = ending_->status) {
+      fields["returncode"] = WIFSIGNALED(*status) ? -WTERMSIG(*status) : WEXITSTATUS(*status);
+      if (WIFSIGNALED(*status)) fields["signal"] = signal_name(WTERMSIG(*status));
+    }
+  }
+  run_.record("step_finished", std::move(fields));
+  run_.tell_scheduler(StepEnded{id_, executed});
+}
+
+}  // namespace watchbill

@@ -1,0 +1,48 @@
+// One step from its admission until everything that it started is gone.
+#pragma once
+
+#include <memory>
+
+#include "run/lease.hpp"
+
+namespace watchbill {
+
+class RunningStep {
+ public:
+  // `driver` is the link to a wb.Pool's caller, who stands in for the step's own process.
+  RunningStep(RunContext& run, StartStep order, ChannelPtr driver);
+
+  // After the seats that it was admitted with have been granted.
+  void begin(const std::string& rerun_reason);
+
+  // Fails it with this error. The cause "interrupted" records it as that instead.
+  void cancel(const std::string& cause, const std::string& error);
+
+  void node_lost(NodeId node, const std::string& reason);
+  void hear(Json message);
+
+  [[nodiscard]] Lease* lease() const { return lease_.get(); }
+
+ private:
+  [[nodiscard]] Errand errand();
+  void record_start(const std::string& rerun_reason);
+  void tell(Json message);
+  void wind_up(Ending ending);
+  void finish();
+  [[nodiscard]] Json verdict() const;
+
+  RunContext& run_;
+  StepId id_;
+  const Step& step_;
+  Placement placement_;
+  ChannelPtr driver_;
+  std::unique_ptr<Lease> lease_;
+  std::optional<ProcessId> process_;
+  Timer timeout_{run_.loop};
+  Seconds began_ = monotonic_now();
+  std::string cancel_cause_;
+  std::string cancel_error_;
+  std::optional<Ending> ending_;
+};
+
+}  // namespace watchbill
