@@ -50,6 +50,15 @@ def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}\n{''.join(lines).rstrip()}"
 
 
+def edit_environment(edits: dict[str, str | None]) -> None:
+    """A variable with no value is removed."""
+    for name, value in edits.items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
+
+
 def flush_streams() -> None:
     """Forked processes end with _exit, which would lose buffered output."""
     for stream in (sys.stdout, sys.stderr):

@@ -7,6 +7,8 @@
 #include "bindings/bindings.hpp"
 #include "bindings/json_caster.hpp"
 #include "cli/main.hpp"
+#include "resident/resident.hpp"
+#include "run/pool_server.hpp"
 #include "wire/link.hpp"
 
 namespace nb = nanobind;
@@ -49,6 +51,13 @@ void bind_processes(nb::module_& module) {
         return run_command_line(arguments.get<std::vector<std::string>>(), this_interpreter());
       },
       nb::arg("arguments"));
+
+  module.def(
+      "live_remotely", [](const std::string& file) { live_remotely(this_interpreter(), file); },
+      nb::arg("invitation_file"));
+  module.def(
+      "serve_pool", [](int caller) { serve_pool(this_interpreter(), Descriptor(caller)); },
+      nb::arg("caller"));
 
   const auto unlocked = nb::call_guard<nb::gil_scoped_release>();
   nb::class_<Link>(module, "Link")

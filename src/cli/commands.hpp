@@ -15,5 +15,11 @@ struct Invocation {
 
 void add_plan_command(CLI::App& app, Invocation& invocation);
 void add_setup_commands(CLI::App& app, Invocation& invocation);
+struct Pretence;
+
+// --local-nodes and its kin.
+void add_pretence_options(CLI::App& command, Pretence& pretence);
+
+void add_run_commands(CLI::App& app, Invocation& invocation);
 
 }  // namespace watchbill

@@ -22,6 +22,7 @@ int run_command_line(std::vector<std::string> arguments, const Interpreter& pyth
   Invocation invocation{python};
   add_plan_command(app, invocation);
   add_setup_commands(app, invocation);
+  add_run_commands(app, invocation);
 
   if (arguments.empty()) arguments.emplace_back("--help");
   std::ranges::reverse(arguments);

@@ -32,25 +32,12 @@ int run_steps(const Interpreter& python, const Arguments& arguments, std::option
                                              {"skip_steps", unless_empty(arguments.skip_steps)},
                                              {"declared_edges_only", arguments.declared_edges_only}}));
   if (!lock) lock.emplace(plan.work_dir);
-  const Graph graph =
-      build_graph(plan, [](const std::string& path) { return access(path.c_str(), F_OK) == 0; });
-  const Allocation allocation = read_allocation(arguments.pretence, plan.settings);
-  Loop loop;
-  return Run(loop, python, plan, graph, allocation, arguments.options).carry_out();
+  return run_plan(python, plan, arguments.pretence, arguments.options);
 }
 
 void add_common_options(CLI::App& command, Arguments& arguments) {
   command.add_flag("-q,--quiet", arguments.options.quiet, "Print only failures and the summary");
-  auto& pretend = *command.add_option_group("Pretend allocation", "Real residents, all on this machine");
-  Pretence& pretence = arguments.pretence;
-  pretend.add_option("--local-nodes", pretence.nodes, "How many nodes: node0, node1 and so on");
-  pretend.add_option("--cores-per-node", pretence.cores_per_node, "Cores on each");
-  pretend
-      .add_option_function<std::string>(
-          "--memory-per-node", [&pretence](const std::string& size) { pretence.memory_per_node = parse_size(size); },
-          "Memory on each, in MiB or as in 16GiB")
-      ->type_name("SIZE");
-  pretend.add_option("--gpus-per-node", pretence.gpus_per_node, "GPUs on each");
+  add_pretence_options(command, arguments.pretence);
 }
 
 void add_run(CLI::App& app, Invocation& invocation) {
@@ -100,6 +87,18 @@ void add_runner(CLI::App& app, Invocation& invocation, bool serial) {
 }
 
 }  // namespace
+
+void add_pretence_options(CLI::App& command, Pretence& pretence) {
+  auto& pretend = *command.add_option_group("Pretend allocation", "Real residents, all on this machine");
+  pretend.add_option("--local-nodes", pretence.nodes, "How many nodes: node0, node1 and so on");
+  pretend.add_option("--cores-per-node", pretence.cores_per_node, "Cores on each");
+  pretend
+      .add_option_function<std::string>(
+          "--memory-per-node", [&pretence](const std::string& size) { pretence.memory_per_node = parse_size(size); },
+          "Memory on each, in MiB or as in 16GiB")
+      ->type_name("SIZE");
+  pretend.add_option("--gpus-per-node", pretence.gpus_per_node, "GPUs on each");
+}
 
 void add_run_commands(CLI::App& app, Invocation& invocation) {
   add_run(app, invocation);

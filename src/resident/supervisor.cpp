@@ -142,7 +142,8 @@ void Supervisor::attach(ProcessId process, const Json& report) {
   ward.link = local_channel(loop_, std::move(socket));
   for (const auto& message : std::exchange(ward.unsent, {})) ward.link->send(message);
   ward.link->listen(
-      [this, process](Json message) {
+      [this, process, pid = ward.pid](Json message) {
+        message["pid"] = pid;
         scheduler_->send({{"type", "from"}, {"process", process}, {"message", std::move(message)}});
       },
       [this, process](const std::string&) {

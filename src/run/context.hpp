@@ -24,6 +24,7 @@ struct RunContext {
 inline void record_from_process(RunContext& run, const Step& step, Json message) {
   const std::string event = message["event"];
   message.erase("type");
+  message.erase("pid");
   message["step"] = step.path;
   run.record(event, std::move(message));
 }

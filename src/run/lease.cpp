@@ -118,7 +118,6 @@ Json Lease::errand_fields(const char* role, NodeId node) {
 void Lease::seat_worker(SeatId id) {
   Seat& seat = seats_.at(id);
   const bool dask = engine_ == Engine::dask;
-  if (dask) need_dask_scheduler(seat.share.node);
   const int earlier = std::exchange(seat.worker, ++workers_started_);
   seat.generation = dask ? generation_ : 0;
   seat.fate = Seat::Fate::stay;
@@ -144,9 +143,6 @@ void Lease::seat_worker(SeatId id) {
         if (message["type"] == "event") record_from_process(run_, step_, std::move(message));
       },
       [this, id](const Ending& ending) { worker_ended(id, ending); });
-  if (dask && !dask_address_.is_null()) {
-    run_.processes.send(*seat.process, {{"type", "scheduler"}, {"address", dask_address_}});
-  }
   Json started{{"worker", seat.worker},
                {"node", run_.residents.node(seat.share.node).name},
                {"cores", seat.share.cores},
@@ -200,7 +196,7 @@ void Lease::worker_ended(SeatId id, const Ending& ending) {
 
 void Lease::report_loss(Seat& seat, const Ending& ending) {
   const auto& node = run_.residents.node(seat.share.node).name;
-  const auto& detail = ending.refusal.empty() ? ending.detail : "failed: " + ending.refusal;
+  const auto detail = ending.account();
   Json loss{{"worker", seat.worker}, {"node", node}, {"cause", ending.cause}, {"detail", detail}};
   ++workers_lost_;
   loss["pieces"] = ending.board.is_null() ? Json::array() : ending.board["running"];

@@ -58,7 +58,7 @@ class Lease {
   [[nodiscard]] std::optional<SeatId> seat_of(int worker) const;
   [[nodiscard]] bool all_joined() const;
 
-  void need_dask_scheduler(NodeId near);
+  void need_dask_scheduler();
   void dask_scheduler_ended(const Ending& ending);
   void renew_dask_workers();
   void announce_dask();
@@ -85,7 +85,7 @@ class Lease {
 
   std::optional<ProcessId> dask_scheduler_;
   Json dask_address_;  // null until the scheduler is ready
-  int generation_ = 0;
+  int generation_ = 1;
   bool dask_wanted_ = false;
 
   Json cost_ = Json::object();  // the driver's part

@@ -1,20 +1,18 @@
-// The part of a lease that only Dask needs: a scheduler, and workers that all belong to that one.
-#include <fmt/format.h>
-
+// The part of a lease that only pool.dask() needs: a Dask scheduler, and workers that have served
+// no other.
 #include "run/lease.hpp"
 
 namespace watchbill {
 
-void Lease::need_dask_scheduler(NodeId near) {
-  if (dask_scheduler_) return;
+void Lease::need_dask_scheduler() {
+  if (dask_scheduler_ || seats_.empty()) return;
   const bool with_driver = driver_node_ && run_.residents.node(*driver_node_).channel;
-  // It is idle but under pool.dask(), so it books nothing and borrows the workers' cores.
-  Share share{.node = with_driver ? *driver_node_ : near};
+  // It books nothing, and borrows the workers' cores.
+  Share share{.node = with_driver ? *driver_node_ : seats_.begin()->second.share.node};
   for (const auto& [id, seat] : seats_) {
     if (seat.share.node != share.node) continue;
     share.cores.insert(share.cores.end(), seat.share.cores.begin(), seat.share.cores.end());
   }
-  ++generation_;
   dask_scheduler_ = run_.processes.start(
       {.entry = "watchbill.pool.dask_scheduler:run_scheduler",
        .fields = errand_fields("dask_scheduler", share.node),
@@ -23,40 +21,26 @@ void Lease::need_dask_scheduler(NodeId near) {
       [this](Json message) {
         if (message["type"] != "ready") return;
         dask_address_ = message["contact"];
-        for (const auto& [id, seat] : seats_) {
-          if (!seat.process || seat.generation != generation_) continue;
-          run_.processes.send(*seat.process, {{"type", "scheduler"}, {"address", dask_address_}});
-        }
         announce_dask();
       },
       [this](const Ending& ending) { dask_scheduler_ended(ending); });
 }
 
+// It ends itself when a worker is lost, and the driver hears of that loss instead.
 void Lease::dask_scheduler_ended(const Ending& ending) {
   dask_scheduler_.reset();
-  const bool was_ready = !std::exchange(dask_address_, nullptr).is_null();
+  dask_address_ = nullptr;
+  ++generation_;
   if (phase_ != Phase::open) return finish_closing();
-  if (!ending.refusal.empty()) return fail("Dask's scheduler failed: " + ending.refusal);
-  if (!was_ready && ending.cause == "exit") return fail("Dask's scheduler " + ending.detail);
-  if (dask_wanted_) return renew_dask_workers();
-  if (frozen_) {
-    return tell_driver_({{"type", "dask_lost"}, {"cause", ending.cause}, {"detail", ending.detail}});
-  }
-  // Workers that have joined carry bundles without it. The others are waiting for its address.
-  for (const auto& entry : std::map(seats_)) {
-    if (!entry.second.joined) dismiss(entry.first, Seat::Fate::retire);
-  }
+  if (dask_wanted_) fail("Dask's scheduler " + ending.account());
 }
 
 void Lease::renew_dask_workers() {
   engine_ = Engine::dask;
-  // Seating one worker may start a new scheduler, so judge them all first.
-  std::vector<SeatId> stale;
-  for (const auto& [id, seat] : seats_) {
-    const bool current = dask_scheduler_ && seat.generation == generation_;
-    if (!seat.process || !current) stale.push_back(id);
+  for (const auto& [id, seat] : std::map(seats_)) {
+    if (!seat.process || seat.generation != generation_) dismiss(id, Seat::Fate::retire);
   }
-  for (const SeatId id : stale) dismiss(id, Seat::Fate::retire);
+  if (dask_wanted_) need_dask_scheduler();
   announce_dask();
 }
 

@@ -97,7 +97,8 @@ Json Processes::fork_order(ProcessId id, Errand errand) const {
           {"errand", std::move(fields)}};
 }
 
-// The loader borrows the cores of the process that waits for it.
+// The loader borrows the cores of the process that waits for it. For a moment it holds the value
+// twice.
 void Processes::load(NodeId node, SharedId shared, const Errand& wanted_by) {
   if (loads_.contains({node, shared})) return;
   const SharedInput& input = plan_.shared[index(shared)];
@@ -106,7 +107,7 @@ void Processes::load(NodeId node, SharedId shared, const Errand& wanted_by) {
                            {"loads", input.key},
                            {"name", input.name},
                            {"recipe", input.recipe}},
-                .share = {.node = node, .cores = wanted_by.share.cores, .memory = input.memory},
+                .share = {.node = node, .cores = wanted_by.share.cores, .memory = 2 * input.memory},
                 .log = wanted_by.log};
   const auto loaded = [this, node, shared, &input, began = monotonic_now()](const Ending& ending) {
     const auto found = loads_.find({node, shared});

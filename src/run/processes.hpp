@@ -30,6 +30,8 @@ struct Ending {
   bool returned = false;  // whether its entry point did
   Json value;  // with what
   std::string refusal;  // or what it raised
+
+  [[nodiscard]] std::string account() const { return refusal.empty() ? detail : "failed: " + refusal; }
 };
 
 class Processes {

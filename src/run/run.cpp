@@ -267,4 +267,12 @@ void Run::stop() {
   residents_.stop([this] { loop_.stop(); });
 }
 
+int run_plan(const Interpreter& python, const Plan& plan, const Pretence& pretence, const RunOptions& options) {
+  const Graph graph =
+      build_graph(plan, [](const std::string& path) { return access(path.c_str(), F_OK) == 0; });
+  const Allocation allocation = read_allocation(pretence, plan.settings);
+  Loop loop;
+  return Run(loop, python, plan, graph, allocation, options).carry_out();
+}
+
 }  // namespace watchbill

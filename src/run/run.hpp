@@ -69,4 +69,7 @@ class Run final : Residents::Listener {
   std::vector<MiB> memory_used_;   // likewise, by node
 };
 
+// Runs the plan on whatever allocation this is, and returns the exit status. Throws Refusal.
+int run_plan(const Interpreter& python, const Plan& plan, const Pretence& pretence, const RunOptions& options);
+
 }  // namespace watchbill

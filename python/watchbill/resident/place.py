@@ -11,7 +11,7 @@ import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from watchbill import _core, entries
+from watchbill import _core, entries, watch
 
 if TYPE_CHECKING:
     import subprocess
@@ -122,11 +122,7 @@ def enter(settings: dict[str, Any]) -> None:
     """Take on the `cpus`, `environment` and `threads` given, with random state of our own."""
     if settings.get("cpus"):
         os.sched_setaffinity(0, settings["cpus"])
-    for name, value in settings.get("environment", {}).items():
-        if value is None:
-            os.environ.pop(name, None)
-        else:
-            os.environ[name] = value
+    entries.edit_environment(settings.get("environment", {}))
     threads = settings.get("threads", 1)
     if os.environ.get(_THREAD_VARIABLES[0]) != str(threads):
         os.environ.update(thread_variables(threads))
@@ -157,9 +153,9 @@ def _open_log(path: str, fresh: bool) -> None:
     os.close(nothing)
 
 
-def _move_in(fresh_log: bool) -> None:
+def _move_in() -> None:
     if errand.get("log"):
-        _open_log(errand["log"], fresh_log)
+        _open_log(errand["log"], errand.get("fresh_log", False))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True)  # or a kill would lose what it printed last
     signal.signal(signal.SIGINT, signal.SIG_DFL)
@@ -168,14 +164,17 @@ def _move_in(fresh_log: bool) -> None:
     enter(errand)
 
 
-def run_errand(entry: str, descriptor: int, address: int, inputs: Any, **given: Any) -> None:
+def run_errand(entry: str, given: dict[str, Any], descriptor: int, address: int, inputs: dict[str, int]) -> None:
     """The whole of a forked process's Python: move in, do the errand, and send what came of it."""
     global link, errand, shared, board
-    link, errand, shared, board = _core.Link(descriptor), given["errand"], inputs, address
+    link, errand, shared, board = _core.Link(descriptor), given, inputs, address
     pid = os.getpid()
 
     def perform() -> object:
-        _move_in(errand.get("fresh_log", False))
+        nonlocal pid
+        _move_in()
+        watch.errand_starting(errand)
+        pid = os.getpid()
         return entries.find(entry)(errand)
 
     outcome = entries.attempt(perform)

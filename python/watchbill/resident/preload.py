@@ -65,10 +65,10 @@ def prepare(
     ]
 
 
-def import_late(modules: list[str], entry: str) -> None:
+def import_late(modules: list[str]) -> None:
     """Import what one kind of child needs, once, when the first of that kind is wanted."""
     with hazards.ThreadWatch() as watch:
-        for module in (entry.partition(":")[0], *modules):
+        for module in modules:
             importlib.import_module(module)
     _settle(watch)
 

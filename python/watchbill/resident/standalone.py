@@ -28,7 +28,8 @@ class Standalone:
         self._owner = os.getpid()
         self.link = _core.Link(ours.detach())
         try:
-            self.link.send({"type": "request", "path": [os.path.abspath(p) for p in sys.path], **request})
+            path = [os.path.abspath(entry) for entry in sys.path]
+            self.link.send({"type": "request", "path": path, **request})
             # In Python, so that Ctrl-C is heard while the nodes start.
             _wait_for(self.link, select.POLLIN, None)
             answer = self.link.receive()

@@ -1,0 +1,81 @@
+# Everything here works on a fresh machine that has micromamba, mamba or conda.
+ENV := $(CURDIR)/.conda
+CONDA ?= $(firstword $(MAMBA_EXE) $(shell command -v micromamba; command -v mamba; command -v conda) $(CONDA_EXE))
+JOBS ?= $(shell n=$$(nproc); echo $$((n < 16 ? n : 16)))
+
+export PATH := $(ENV)/bin:$(PATH)
+export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
+export PYTHONNOUSERSITE := 1
+
+SOURCES := CMakeLists.txt pyproject.toml $(shell find src python -type f -not -path '*/__pycache__/*')
+CXX_FILES = $(shell find src tests -name '*.cpp' -o -name '*.hpp')
+BUILD := build/release
+
+.PHONY: install demo test lint format sanitize bench bench-full soak clean
+
+install: .conda/.installed
+
+.conda/.created: environment.yml
+ifeq ($(CONDA),)
+	@echo "error: watchbill's libraries come from conda-forge, and none of micromamba, mamba or conda is on PATH"
+	@echo "hint: install micromamba (https://mamba.readthedocs.io) or Miniforge (https://conda-forge.org/download),"
+	@echo "      or load your site's conda module, then run make again"
+	@exit 1
+endif
+	rm -rf .conda $(BUILD)
+	CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true "$(CONDA)" env create --quiet --prefix "$(ENV)" --file environment.yml
+	touch $@
+
+# The C++ tests are configured in the same build, so that `make test` compiles nothing twice.
+.conda/.installed: .conda/.created $(SOURCES)
+	@echo "Building watchbill; the first time takes a few minutes"
+	CC="$(ENV)/bin/gcc" CXX="$(ENV)/bin/g++" CMAKE_PREFIX_PATH="$(ENV)" \
+	  .conda/bin/python -m pip install --quiet --no-build-isolation --no-deps --root-user-action=ignore \
+	  -Cbuild-dir=$(BUILD) -Ccmake.define.WATCHBILL_TESTS=ON -Cbuild.targets=_core -Cbuild.targets=watchbill-rank .
+	touch $@
+
+demo: install
+	.conda/bin/watchbill run examples/ocean_analysis.py -w demo
+
+test: install
+	.conda/bin/cmake --build $(BUILD)
+	.conda/bin/ctest --test-dir $(BUILD) --output-on-failure
+	.conda/bin/python -m pytest
+
+lint: install
+	.conda/bin/clang-format --dry-run --Werror $(CXX_FILES)
+	.conda/bin/ruff format --check
+	.conda/bin/ruff check
+	.conda/bin/mypy
+	printf '%s\n' $(filter %.cpp,$(CXX_FILES)) | xargs -P $(JOBS) -n 4 \
+	  .conda/bin/clang-tidy --quiet -p $(BUILD) "--extra-arg=-isystem$(ENV)/include"
+
+format: .conda/.created
+	.conda/bin/clang-format -i $(CXX_FILES)
+	.conda/bin/ruff check --fix --quiet
+	.conda/bin/ruff format
+
+# $(1): the sanitizers; $(2): the build's name; $(3): the parts to test, or all.
+define sanitized
+	.conda/bin/cmake -S . -B build/$(2) -G Ninja -DWATCHBILL_TESTS=ON "-DCMAKE_PREFIX_PATH=$(ENV)" \
+	  "-DCMAKE_CXX_COMPILER=$(ENV)/bin/g++" "-DCMAKE_CXX_FLAGS=-g1 -fsanitize=$(1) -fno-sanitize-recover=all"
+	.conda/bin/cmake --build build/$(2) $(if $(3),--target $(3)_test)
+	setarch -R .conda/bin/ctest --test-dir build/$(2) --output-on-failure $(if $(3),-R '^$(3)$$')
+endef
+comma := ,
+
+sanitize: .conda/.created
+	$(call sanitized,address$(comma)undefined,asan,)
+	$(call sanitized,thread,tsan,pool)
+
+bench: install
+	.conda/bin/python bench/run.py
+
+bench-full: install
+	.conda/bin/python bench/run.py --full
+
+soak: install
+	.conda/bin/python tools/soak.py --faults 500
+
+clean:
+	rm -rf .conda .peers build demo

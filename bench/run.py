@@ -1,0 +1,33 @@
+"""Runs the benchmarks: every module here that defines `rows`, or those named."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+from pathlib import Path
+
+from harness import Row
+
+
+def show(row: Row) -> None:
+    print(f"\n{row.work} ({row.unit})")
+    for name, samples in row.samples.items():
+        print(f"  {name:32} {row.median(name):12.4g}   {min(samples):.4g} to {max(samples):.4g}")
+    for line in filter(None, [*row.verdicts(), row.note]):
+        print(f"  {line}", flush=True)
+
+
+def main() -> None:
+    here = Path(__file__).parent
+    topics = sorted(path.stem for path in here.glob("*.py") if "\ndef rows(" in path.read_text())
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("topics", nargs="*", help=f"any of {', '.join(topics)}")
+    parser.add_argument("--full", action="store_true", help="full sizes and more repeats")
+    arguments = parser.parse_args()
+    for topic in arguments.topics or topics:
+        for row in importlib.import_module(topic).rows(quick=not arguments.full):
+            show(row)
+
+
+if __name__ == "__main__":
+    main()
