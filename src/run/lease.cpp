@@ -142,7 +142,7 @@ void Lease::seat_worker(SeatId id) {
         if (message["type"] == "ready") return worker_ready(id, message);
         if (message["type"] == "event") record_from_process(run_, step_, std::move(message));
       },
-      [this, id](const Ending& ending) { worker_ended(id, ending); });
+      [this, id](const ProcessEnd& ending) { worker_ended(id, ending); });
   Json started{{"worker", seat.worker},
                {"node", run_.residents.node(seat.share.node).name},
                {"cores", seat.share.cores},
@@ -172,7 +172,7 @@ void Lease::worker_ready(SeatId id, const Json& message) {
   announce_dask();
 }
 
-void Lease::worker_ended(SeatId id, const Ending& ending) {
+void Lease::worker_ended(SeatId id, const ProcessEnd& ending) {
   Seat& seat = seats_.at(id);
   seat.process.reset();
   seat.peak = std::max(seat.peak, ending.peak);
@@ -194,7 +194,7 @@ void Lease::worker_ended(SeatId id, const Ending& ending) {
   }
 }
 
-void Lease::report_loss(Seat& seat, const Ending& ending) {
+void Lease::report_loss(Seat& seat, const ProcessEnd& ending) {
   const auto& node = run_.residents.node(seat.share.node).name;
   const auto detail = ending.account();
   Json loss{{"worker", seat.worker}, {"node", node}, {"cause", ending.cause}, {"detail", detail}};

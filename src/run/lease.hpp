@@ -51,15 +51,15 @@ class Lease {
 
   void seat_worker(SeatId id);
   void worker_ready(SeatId id, const Json& message);
-  void worker_ended(SeatId id, const Ending& ending);
-  void report_loss(Seat& seat, const Ending& ending);
+  void worker_ended(SeatId id, const ProcessEnd& ending);
+  void report_loss(Seat& seat, const ProcessEnd& ending);
   void dismiss(SeatId id, Seat::Fate fate);
   void vacate(SeatId id);
   [[nodiscard]] std::optional<SeatId> seat_of(int worker) const;
   [[nodiscard]] bool all_joined() const;
 
   void need_dask_scheduler();
-  void dask_scheduler_ended(const Ending& ending);
+  void dask_scheduler_ended(const ProcessEnd& ending);
   void renew_dask_workers();
   void announce_dask();
 

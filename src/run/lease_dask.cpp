@@ -23,11 +23,11 @@ void Lease::need_dask_scheduler() {
         dask_address_ = message["contact"];
         announce_dask();
       },
-      [this](const Ending& ending) { dask_scheduler_ended(ending); });
+      [this](const ProcessEnd& ending) { dask_scheduler_ended(ending); });
 }
 
 // It ends itself when a worker is lost, and the driver hears of that loss instead.
-void Lease::dask_scheduler_ended(const Ending& ending) {
+void Lease::dask_scheduler_ended(const ProcessEnd& ending) {
   dask_scheduler_.reset();
   dask_address_ = nullptr;
   ++generation_;

@@ -5,7 +5,7 @@
 namespace watchbill {
 namespace {
 
-Ending lost_with(const Node& node, const std::string& reason) {
+ProcessEnd lost_with(const Node& node, const std::string& reason) {
   return {.cause = "node_lost", .detail = fmt::format("was lost with {}: {}", node.name, reason)};
 }
 
@@ -109,7 +109,7 @@ void Processes::load(NodeId node, SharedId shared, const Errand& wanted_by) {
                            {"recipe", input.recipe}},
                 .share = {.node = node, .cores = wanted_by.share.cores, .memory = 2 * input.memory},
                 .log = wanted_by.log};
-  const auto loaded = [this, node, shared, &input, began = monotonic_now()](const Ending& ending) {
+  const auto loaded = [this, node, shared, &input, began = monotonic_now()](const ProcessEnd& ending) {
     const auto found = loads_.find({node, shared});
     if (found == loads_.end() || processes_.contains(found->second.loader)) return;  // dropped
     found->second.done = true;
@@ -178,11 +178,11 @@ void Processes::node_lost(NodeId node, const std::string& reason) {
   for (const ProcessId id : on_node(node)) end(id, lost_with(residents_.node(node), reason));
 }
 
-void Processes::end_soon(ProcessId id, Ending ending) {
+void Processes::end_soon(ProcessId id, ProcessEnd ending) {
   loop_.post([this, id, ending = std::move(ending)] { end(id, ending); });
 }
 
-void Processes::end(ProcessId id, Ending ending) {
+void Processes::end(ProcessId id, ProcessEnd ending) {
   const auto entry = processes_.extract(id);
   if (!entry) return;
   Json& result = entry.mapped().result;

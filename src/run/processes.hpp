@@ -20,7 +20,7 @@ struct Errand {
   Seconds stop_patience = 10;        // how long it may stay stopped by a signal
 };
 
-struct Ending {
+struct ProcessEnd {
   std::string cause;   // exit, signal, memory, node_lost, or what `kill` was given
   std::string detail;  // follows the process's name: "was killed by SIGKILL"
   std::optional<int> status;
@@ -37,7 +37,7 @@ struct Ending {
 class Processes {
  public:
   using OnMessage = std::function<void(Json)>;
-  using OnEnd = std::function<void(const Ending&)>;
+  using OnEnd = std::function<void(const ProcessEnd&)>;
   using Record = std::function<void(std::string_view event, Json fields)>;
 
   Processes(Loop& loop, const Plan& plan, Residents& residents, Record record);
@@ -80,8 +80,8 @@ class Processes {
   void fork_when_loaded(ProcessId id);
   [[nodiscard]] Json fork_order(ProcessId id, Errand errand) const;
   void load(NodeId node, SharedId shared, const Errand& wanted_by);
-  void end_soon(ProcessId id, Ending ending);
-  void end(ProcessId id, Ending ending);
+  void end_soon(ProcessId id, ProcessEnd ending);
+  void end(ProcessId id, ProcessEnd ending);
   [[nodiscard]] std::vector<ProcessId> on_node(NodeId node) const;
 
   Loop& loop_;

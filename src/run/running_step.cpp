@@ -49,7 +49,7 @@ void RunningStep::begin(const std::string& rerun_reason) {
     record_start(rerun_reason);
     process_ = run_.processes.start(
         errand(), [this](Json message) { hear(std::move(message)); },
-        [this](const Ending& ending) { wind_up(ending); });
+        [this](const ProcessEnd& ending) { wind_up(ending); });
   }
   if (lease_) lease_->open();
   if (step_.timeout) {
@@ -140,7 +140,7 @@ void RunningStep::node_lost(NodeId node, const std::string& reason) {
   cancel("node_lost", fmt::format("its node {} was lost: {}", run_.residents.node(node).name, reason));
 }
 
-void RunningStep::wind_up(Ending ending) {
+void RunningStep::wind_up(ProcessEnd ending) {
   ending_ = std::move(ending);
   timeout_.cancel();
   if (!lease_) return finish();

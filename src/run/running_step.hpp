@@ -27,7 +27,7 @@ class RunningStep {
   [[nodiscard]] Errand errand();
   void record_start(const std::string& rerun_reason);
   void tell(Json message);
-  void wind_up(Ending ending);
+  void wind_up(ProcessEnd ending);
   void finish();
   [[nodiscard]] Json verdict() const;
 
@@ -42,7 +42,7 @@ class RunningStep {
   Seconds began_ = monotonic_now();
   std::string cancel_cause_;
   std::string cancel_error_;
-  std::optional<Ending> ending_;
+  std::optional<ProcessEnd> ending_;
 };
 
 }  // namespace watchbill
