@@ -59,7 +59,8 @@ def set_up_tasks(
 ) -> dict[str, Any]:
     from watchbill.suites.discovery import find_source
     from watchbill.suites.selection import choose
-    from watchbill.suites.setting_up import Request, SetUp
+    from watchbill.suites.request import Request
+    from watchbill.suites.setting_up import SetUp
 
     if source is None and not tasks and not numbers:
         raise Refusal("no tasks were chosen", "give -t or -n, or name a file to set up all of its")
@@ -73,7 +74,8 @@ def set_up_suite(
 ) -> dict[str, Any]:
     from watchbill.suites.discovery import find_source
     from watchbill.suites.selection import find_suite, read_suite
-    from watchbill.suites.setting_up import Request, SetUp
+    from watchbill.suites.request import Request
+    from watchbill.suites.setting_up import SetUp
 
     found = find_source(source)
     file = find_suite(found.component(component), suite)

@@ -97,8 +97,13 @@ class Component:
         logger: logging.Logger | None = None,
         gpus_per_task: int = 0,
         gpus: int | None = None,
+        placement: object = None,
+        memory_cap: object = None,
     ) -> None:
-        """Launch an MPI program on the running step's cores. Raises if it fails."""
+        """Launch an MPI program on the running step's cores. Raises if it fails.
+
+        It is held to the step's booking, whatever Polaris's `placement` and `memory_cap` say.
+        """
         from watchbill.resident.launch import run_parallel
 
         words = [str(word) for word in args]

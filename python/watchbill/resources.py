@@ -48,6 +48,8 @@ class Resources:
     cores_per_worker: int = 1
     pieces_per_worker: int = 1
     retries: int = 0
+    memory_budget: int | None = None  # while it runs: the MiB booked, whether declared or not
+    placement = None  # for Polaris steps to pass on; every launch is placed without it
     _sized_by_cores = False
     _threads: int | None = None
 
@@ -115,6 +117,7 @@ def take_grant(step: Resources, granted: Mapping[str, Any]) -> None:
     step.gpus = granted["gpus"]
     if step.gpus_per_task:
         step.gpus_per_task = granted["gpus"] // step.ntasks
+    step.memory_budget = granted["memory_mib"]
     if step.memory is not None:
         step.memory = granted["memory_mib"]
 

@@ -2,4 +2,6 @@
 
 from watchbill.config.layered import Config
 
-__all__ = ["Config"]
+PolarisConfigParser = Config
+
+__all__ = ["Config", "PolarisConfigParser"]

@@ -6,8 +6,9 @@ import copy
 
 from watchbill.step import Step
 from watchbill.suites.discovery import Source
+from watchbill.suites.request import Request
 from watchbill.suites.selection import Choice
-from watchbill.suites.setting_up import Request, SetUp
+from watchbill.suites.setting_up import SetUp
 from watchbill.task import Task
 
 

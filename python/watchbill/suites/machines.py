@@ -25,7 +25,8 @@ def known_machines(components: list[Component]) -> dict[str, list[str]]:
     for directory in filter(None, dict.fromkeys(directories)):
         for file in glob.glob(f"{glob.escape(directory)}/*.cfg"):
             machines.setdefault(os.path.basename(file).removesuffix(".cfg"), []).append(file)
-    return dict(sorted(machines.items()))
+    defaults = machines.pop("default", [])
+    return {name: [*defaults, *files] for name, files in sorted(machines.items())}
 
 
 def find_machine(name: str | None, components: list[Component]) -> tuple[str | None, list[str]]:

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 
 from watchbill import _core
 from watchbill.config import Config
-from watchbill.suites.jobs import chosen
+from watchbill.suites.jobs.options import chosen
 from watchbill.task import Task
 from watchbill.text_files import write_if_changed
 

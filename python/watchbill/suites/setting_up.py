@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import os
 import shutil
-from dataclasses import dataclass, field
 from typing import Any
 
 from watchbill.component import Component
@@ -15,13 +14,16 @@ from watchbill.config.reader import Entry
 from watchbill.errors import Refusal
 from watchbill.member import Member
 from watchbill.step import Step
-from watchbill.suites import jobs, provenance
+from watchbill.suites import provenance
 from watchbill.suites.code import CodeIndex
 from watchbill.suites.config_files import ConfigFiles
 from watchbill.suites.discovery import Source
 from watchbill.suites.entries import Describer
+from watchbill.suites.jobs.scripts import link_load_script, write_scripts
+from watchbill.suites.jobs.sizing import demands_of
 from watchbill.suites.machines import find_machine
 from watchbill.suites.placing import link
+from watchbill.suites.request import Request
 from watchbill.suites.selection import Choice, settle_caching
 from watchbill.task import Task
 from watchbill.text_files import write_if_changed
@@ -29,42 +31,6 @@ from watchbill.workdir import pickles
 from watchbill.workdir.catalog import STATE, Catalog
 from watchbill.workdir.completion import stamp
 from watchbill.workdir.plan import LOGS, step_names
-
-_DEFAULTS = os.path.join(os.path.dirname(os.path.dirname(__file__)), "config", "default.cfg")
-
-
-@dataclass
-class Request:
-    """What the user asked of a set-up, besides its tasks."""
-
-    work_dir: str
-    suite: str = "custom"
-    suite_config: str | None = None
-    config_file: str | None = None
-    baseline_dir: str | None = None
-    machine: str | None = None
-    clean: bool = False
-    # Options from flags, by section. The section "" is the component's own.
-    options: dict[str, dict[str, str]] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        self.work_dir = os.path.realpath(self.work_dir)
-        if self.suite in ("task", "step") or not jobs.is_word(self.suite) or "/" in self.suite:
-            raise Refusal(
-                f"a suite cannot be called {self.suite!r}",
-                "use letters, digits, _, - and ., and neither 'task' nor 'step'",
-            )
-        if self.config_file is not None:
-            self.config_file = os.path.abspath(self.config_file)
-            if not os.path.exists(self.config_file):
-                raise Refusal(f"there is no config file {self.config_file}", "check its path")
-        if self.baseline_dir is not None:
-            self.baseline_dir = os.path.realpath(self.baseline_dir)
-            if not os.path.isdir(self.baseline_dir) or self.baseline_dir == self.work_dir:
-                raise Refusal(
-                    f"{self.baseline_dir} cannot be the baseline: it is no other work directory",
-                    "give the work directory of an earlier run",
-                )
 
 
 class SetUp:
@@ -102,12 +68,26 @@ class SetUp:
             self.record_task(task)
 
         config = configs[self.tasks[0].component]
-        summary = jobs.write_scripts(config, request.suite, self.tasks, self.catalog)
         home = self.tasks[0].component.directory
         facts = provenance.gather(config, home, self.machine, request.baseline_dir)
         provenance.write(self.work_dir, facts, self.tasks)
         self.record_suite(config, facts)
-        return summary
+        return self.summary(config)
+
+    def summary(self, config: Config) -> dict[str, Any]:
+        to_run = (task.steps[name].path for task in self.tasks for name in task.steps_to_run)
+        steps = {path: self.catalog.steps[path] for path in to_run}
+        cores = demands_of(steps.values())["cores"]
+        return {
+            "suite": self.request.suite,
+            "work_dir": self.work_dir,
+            "tasks": [task.path for task in self.tasks],
+            "steps": len(steps),
+            "cached": sum(step["cached"] for step in steps.values()),
+            "target_cores": cores.target,
+            "minimum_cores": cores.minimum,
+            **write_scripts(config, self.request.suite, list(steps), self.catalog),
+        }
 
     def clean(self) -> None:
         for task in self.tasks:
@@ -117,19 +97,7 @@ class SetUp:
                     shutil.rmtree(f"{self.work_dir}/{path}")
 
     def component_config(self, component: Component) -> Config:
-        request, name = self.request, component.name.replace("/", "_")
-        config = Config(f"{name}.cfg")
-        for file in (_DEFAULTS, *self.machine_files, *filter(None, [request.suite_config])):
-            config.add_from_file(file)
-        for file in dict.fromkeys((name, os.path.basename(component.name))):
-            path = f"{component.directory}/{file}.cfg"
-            if path != request.config_file and os.path.isfile(path):
-                config.add_from_file(path)
-        config.append(component.config)
-        if request.config_file:
-            config.add_user_config(request.config_file)
-        flags = {section or name: options for section, options in request.options.items()}
-        config.read_dict(flags, source="the command line", user=True)
+        config = self.request.config_for(component, self.machine_files)
         self.files.adopt(config, Layers({}, {}))
         component.configure(config, [task for task in self.tasks if task.component is component])
         return config
@@ -207,7 +175,7 @@ class SetUp:
             os.makedirs(member.work_dir)
         name = member.config_filename or os.path.basename(member.config.path)
         link(member.config.path, f"{member.work_dir}/{name}")
-        jobs.link_load_script(member.work_dir)
+        link_load_script(member.work_dir)
 
     def record_steps(self, from_setup: dict[str, list[str]]) -> None:
         code = CodeIndex(self.source)
@@ -242,7 +210,7 @@ class SetUp:
         suite, tasks = self.request.suite, {task.path: task for task in self.tasks}
         for directory in (STATE, LOGS):
             os.makedirs(f"{self.work_dir}/{directory}", exist_ok=True)
-        jobs.link_load_script(self.work_dir)
+        link_load_script(self.work_dir)
         contents = {"name": suite, "tasks": tasks, "work_dir": self.work_dir}
         write_if_changed(f"{self.work_dir}/{suite}.pickle", pickles.dumps(contents, None))
         self.catalog.configs.update(self.files.write())

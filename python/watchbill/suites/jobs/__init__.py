@@ -1,0 +1,1 @@
+"""Job scripts for Slurm and PBS, sized for the steps that they run."""
