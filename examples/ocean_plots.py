@@ -20,7 +20,7 @@ STYLE = {
     "axes.spines.right": False,
     "grid.color": "0.9",
 }
-# A title, a colour map, a scale and its ticks. All seasons share them, so that maps can be compared.
+# A title, a colour map, a scale and its ticks. All seasons share them.
 LOOKS = {
     SSH: ("Sea surface height", "RdYlBu_r", Normalize, [-1.5, -1, -0.5, 0, 0.5, 1, 1.5, 2]),
     MLD: ("Mixed layer depth", "YlGnBu", LogNorm, [10, 20, 50, 100, 200, 500]),
@@ -33,7 +33,7 @@ def project(lon, lat):
 
 
 def outline_cells(restart):
-    """Each cell's area and its corners on the map. A cell at the map's edge appears on both sides."""
+    """Each cell's area and its corners on the map. A cell at the edge appears twice."""
     last = restart.nEdgesOnCell.values[:, None] - 1
     corner = np.minimum(np.arange(restart.sizes["maxEdges"]), last)
     vertices = np.take_along_axis(restart.verticesOnCell.values, corner, axis=1) - 1

@@ -1,0 +1,49 @@
+// What one tracer has seen, as lines of JSON in a file. Each is written at once, since a worker's
+// tracer is killed with it.
+//
+// A sighting is tied to a line of Python by signalling the thread: faulthandler, which needs
+// neither the GIL nor a return from a C library, writes that thread's stack for us to read.
+#pragma once
+
+#include <sys/types.h>
+
+#include <csignal>
+#include <set>
+#include <string>
+
+#include "base/descriptor.hpp"
+#include "base/files.hpp"
+#include "base/json.hpp"
+
+namespace watchbill {
+
+// Harmless to a process that has no handler for it.
+inline constexpr int stack_signal = SIGURG;
+
+class Notebook {
+ public:
+  // `stacks` is the descriptor of the file that faulthandler writes to.
+  Notebook(const Path& file, int stacks);
+
+  // False if this has been seen before.
+  bool is_new(const std::string& kind, const std::string& subject);
+  void write(const Json& entry);
+
+  // Returns the number under which the thread's present stack will be written.
+  int ask_for_stack(pid_t process, pid_t thread);
+  // Whether the signal may go to the thread now. Two stacks written at once would be mixed up.
+  bool begin_stack(pid_t thread);
+  // The thread has stopped again, so any stack that it was writing is whole.
+  void end_stack(pid_t thread);
+
+ private:
+  Descriptor file_;
+  int stacks_;
+  std::set<std::pair<std::string, std::string>> seen_;
+  std::map<pid_t, int> asked_;
+  int last_number_ = 0;
+  pid_t writer_ = 0;
+  int writing_ = 0;
+};
+
+}  // namespace watchbill

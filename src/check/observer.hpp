@@ -1,0 +1,74 @@
+// Makes sense of a step's stops: who each thread is, which paths it uses, and where they must lead.
+#pragma once
+
+#include <sys/stat.h>
+
+#include <map>
+#include <optional>
+
+#include "check/busy_meter.hpp"
+#include "check/notebook.hpp"
+#include "check/rules.hpp"
+
+namespace watchbill {
+
+// Passed as the directory of faccessat, it makes the path a message to the tracer.
+inline constexpr int message_descriptor = -0x7762;
+
+struct Assignment {
+  Surroundings surroundings;
+  Territory territory;
+  Path notebook;
+  int stacks = -1;  // -1: the process will not be Python, as a rank of an MPI launch is not
+};
+
+class Observer {
+ public:
+  Observer(const Assignment& assignment, pid_t root);
+
+  [[nodiscard]] bool knows(pid_t thread) const { return threads_.contains(thread); }
+  void on_birth(pid_t parent, pid_t child);
+  void on_exec(pid_t thread, pid_t former);
+  void on_death(pid_t thread);
+  void on_stop(pid_t thread) { notebook_.end_stack(thread); }
+  bool may_deliver(pid_t thread, int signal);
+
+  // Returns whether the thread is to stop again as the call returns.
+  bool on_call(pid_t id, unsigned long which);
+  void on_return(pid_t id);
+
+  // Called every few hundredths of a second.
+  void on_tick();
+
+ private:
+  struct Pending {
+    Tracee on_entry;
+    std::vector<Json> if_it_succeeds;
+  };
+
+  struct Thread {
+    pid_t process = 0;
+    bool in_python = false;  // in the step's or worker's own process, which can give its stack
+    bool in_user_code = false;
+    Json piece;
+    std::string program;  // what it has become by exec
+    int origin = 0;       // the stack at which the user's code started it, or an ancestor
+    std::optional<Pending> pending;
+  };
+
+  void on_message(Thread& thread, const Json& message);
+  void on_print(pid_t id, int descriptor);
+  bool on_paths(pid_t id, const Call& call, Tracee& tracee);
+  void note(pid_t id, Json entry);
+
+  View view_;
+  Rules rules_;
+  Notebook notebook_;
+  std::map<pid_t, Thread> threads_;
+  std::array<struct stat, 2> streams_{};  // our standard output and error, which the step inherited
+  BusyMeter meter_;
+  int cores_ = 0;  // how many threads may be busy; 0: not known, so any number
+  int most_busy_ = 0;
+};
+
+}  // namespace watchbill

@@ -1,0 +1,156 @@
+#include "check/tracer.hpp"
+
+#include <fmt/format.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+
+#include <cstring>
+
+#include "base/command.hpp"
+#include "base/refusal.hpp"
+
+namespace watchbill {
+namespace {
+
+constexpr long options = PTRACE_O_TRACESECCOMP | PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE |
+                         PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACEEXEC |
+                         PTRACE_O_EXITKILL;
+
+volatile std::sig_atomic_t tick_is_due = 0;
+
+// Returns 0 in a child that is traced, and its id in the parent. The child waits to be seized
+// before it installs the filter.
+pid_t fork_traced(const std::function<pid_t()>& fork) {
+  const auto refuse = [](const char* what, int code) {
+    return Refusal(fmt::format("{} is forbidden here ({})", what, std::strerror(code)),
+                   "check on a machine that lets a process trace its children: Yama's "
+                   "ptrace_scope must be 0 or 1, and a container must allow ptrace and seccomp");
+  };
+  auto [ours, theirs] = socket_pair();
+  const pid_t child = checked(fork(), "forking");
+  int code = 0;
+  if (child == 0) {
+    ours.close();
+    if (TEMP_FAILURE_RETRY(read(theirs.get(), &code, sizeof code)) <= 0) _exit(1);
+    code = install_filter();
+    if (write(theirs.get(), &code, sizeof code) < 0 || code != 0) _exit(1);
+    return 0;
+  }
+  theirs.close();
+  const bool seized = ptrace(PTRACE_SEIZE, child, nullptr, options) == 0;
+  code = seized ? 0 : errno;
+  if (seized && (write(ours.get(), &code, sizeof code) < 0 ||
+                 TEMP_FAILURE_RETRY(read(ours.get(), &code, sizeof code)) <= 0)) {
+    code = EPERM;
+  }
+  if (code == 0) return child;
+  kill(child, SIGKILL);
+  TEMP_FAILURE_RETRY(waitpid(child, nullptr, 0));
+  throw refuse(seized ? "seccomp" : "ptrace", code);
+}
+
+unsigned long event_message(pid_t thread) {
+  unsigned long message = 0;
+  ptrace(PTRACE_GETEVENTMSG, thread, nullptr, &message);
+  return message;
+}
+
+// Deals with one stop, and lets the thread go on. See "Stopped states" in ptrace(2).
+void serve_stop(Observer& observer, pid_t thread, int status, std::set<pid_t>& unclaimed) {
+  const int event = status >> 16;
+  const int signal = WSTOPSIG(status);
+  auto resume = PTRACE_CONT;
+  long deliver = 0;
+  if (event == PTRACE_EVENT_SECCOMP) {
+    if (observer.on_call(thread, event_message(thread))) resume = PTRACE_SYSCALL;
+  } else if (event == PTRACE_EVENT_EXEC) {
+    observer.on_exec(thread, static_cast<pid_t>(event_message(thread)));
+  } else if (event == PTRACE_EVENT_STOP) {
+    if (signal != SIGTRAP) resume = PTRACE_LISTEN;  // stopped by job control
+  } else if (event != 0) {
+    const auto child = static_cast<pid_t>(event_message(thread));
+    observer.on_birth(thread, child);
+    if (unclaimed.erase(child) != 0) ptrace(PTRACE_CONT, child, nullptr, 0L);
+  } else if (signal == (SIGTRAP | 0x80)) {
+    observer.on_return(thread);
+  } else if (observer.may_deliver(thread, signal)) {
+    deliver = signal;
+  }
+  ptrace(resume, thread, nullptr, deliver);
+}
+
+// Returns the root's wait status.
+int trace(Observer& observer, pid_t root) {
+  reset_signals();
+  struct sigaction on_tick{};  // without SA_RESTART, so that it ends the wait
+  on_tick.sa_handler = [](int /*signal*/) { tick_is_due = 1; };
+  sigaction(SIGALRM, &on_tick, nullptr);
+  constexpr timeval period{.tv_usec = 40'000};
+  constexpr itimerval ticks{period, period};
+  setitimer(ITIMER_REAL, &ticks, nullptr);
+
+  std::set<pid_t> unclaimed;  // new threads that stopped before their parents told us of them
+  while (true) {
+    if (tick_is_due != 0) {
+      tick_is_due = 0;
+      observer.on_tick();
+    }
+    int status = 0;
+    const pid_t thread = waitpid(-1, &status, __WALL);
+    if (thread < 0 && errno == EINTR) continue;
+    observer.on_stop(checked(thread, "waiting for a traced process"));
+    if (!WIFSTOPPED(status)) {
+      if (thread == root) return status;
+      observer.on_death(thread);
+    } else if (observer.knows(thread)) {
+      serve_stop(observer, thread, status, unclaimed);
+    } else {
+      unclaimed.insert(thread);
+    }
+  }
+}
+
+[[noreturn]] void end_as(int status) {
+  if (WIFSIGNALED(status)) {
+    prctl(PR_SET_DUMPABLE, 0);  // the core that matters is the child's
+    std::signal(WTERMSIG(status), SIG_DFL);
+    raise(WTERMSIG(status));
+  }
+  _exit(WEXITSTATUS(status));
+}
+
+}  // namespace
+
+std::optional<std::string> tracing_obstacle() {
+  if (!Tracee::processor_is_supported) return "the tracer needs an x86-64 or 64-bit Arm processor";
+  try {
+    const pid_t child = fork_traced(fork);
+    if (child == 0) _exit(0);
+    TEMP_FAILURE_RETRY(waitpid(child, nullptr, 0));
+    return std::nullopt;
+  } catch (const Refusal& refusal) {
+    return refusal.what();
+  }
+}
+
+void continue_traced(const Assignment& assignment, const std::function<pid_t()>& fork) {
+  const pid_t root = fork_traced(fork);
+  if (root == 0) return;
+  try {
+    Observer observer(assignment, root);
+    end_as(trace(observer, root));
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "error: the tracer failed: {}\n", error.what());
+    _exit(1);
+  }
+}
+
+void tell_tracer(const Json& message) {
+  syscall(SYS_faccessat, message_descriptor, json_text(message).c_str(), F_OK);
+}
+
+}  // namespace watchbill

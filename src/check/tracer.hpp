@@ -1,0 +1,23 @@
+// Tracing a process and all that it starts, as an ordinary user. Each step, worker and rank has a
+// tracer of its own, on its own node and cores, so a check spreads as a run does.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "check/observer.hpp"
+
+namespace watchbill {
+
+// Why processes cannot be traced here, or nothing if they can.
+std::optional<std::string> tracing_obstacle();
+
+// Forks, and returns only in the child, which is traced. This process becomes the tracer, and ends
+// as the child does. Throws Refusal if it cannot trace.
+void continue_traced(const Assignment& assignment, const std::function<pid_t()>& fork);
+
+// From a traced thread: {"user_code": bool, "piece": name or null, "cores": count}.
+void tell_tracer(const Json& message);
+
+}  // namespace watchbill
