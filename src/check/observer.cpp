@@ -80,12 +80,13 @@ bool Observer::on_call(pid_t id, unsigned long which) {
     on_message(threads_[id], Json::parse(tracee->text(1).value_or("{}")));
     return false;
   }
-  return on_paths(id, call, *tracee);
+  return !threads_[id].moving_in && on_paths(id, call, *tracee);
 }
 
 void Observer::on_message(Thread& thread, const Json& message) {
   thread.in_python = true;
   thread.in_user_code = message.value("user_code", false);
+  thread.moving_in = message.value("moving_in", false);
   thread.piece = message.value("piece", Json());
   cores_ = message.value("cores", cores_);
 }

@@ -35,10 +35,6 @@ const char* action_of(const Access& access) {
 
 bool is_write(Use use) { return use != Use::look && use != Use::read && use != Use::enter; }
 
-bool Surroundings::is_users_code(const std::string& file) const {
-  return !file.starts_with('<') && (is_within_any(file, own_code) || !is_within_any(file, libraries));
-}
-
 Rules::Rules(const Surroundings& surroundings, const Territory& territory)
     : surroundings_(surroundings),
       directory_(territory.directory),
@@ -64,6 +60,7 @@ bool Rules::owns(const std::string& path) const {
 bool Rules::tolerates(const Access& access) const {
   const std::string& path = access.target.path;
   if (is_within_any(path, surroundings_.tolerated)) return true;
+  if (is_within(path, surroundings_.view.scratch + "/notebooks")) return true;
   if (is_within(path, "/proc") || is_within(path, "/sys")) return true;
   if (is_within(path, "/dev/shm")) {  // multiprocessing's semaphores and blocks have unique names
     if (path.starts_with("/dev/shm/sem.") || path.starts_with("/dev/shm/psm_")) return true;

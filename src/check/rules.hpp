@@ -17,10 +17,7 @@ using Paths = std::vector<std::string>;
 struct Surroundings {
   View view;
   Paths libraries;  // installed software, which no step writes
-  Paths own_code;   // the suite's modules, even if they are installed among the libraries
   Paths tolerated;  // libraries' caches, and the run's own logs
-
-  [[nodiscard]] bool is_users_code(const std::string& file) const;
 };
 
 struct Territory {
@@ -31,7 +28,7 @@ struct Territory {
 };
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(View, work_dir, copy, decoy, scratch)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Surroundings, view, libraries, own_code, tolerated)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Surroundings, view, libraries, tolerated)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Territory, directory, nested, inputs, outputs)
 
 enum class Presence { missing, file, directory };

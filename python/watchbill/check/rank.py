@@ -1,0 +1,20 @@
+"""Runs one rank of an MPI launch under a tracer: `python -m watchbill.check.rank FILE ARGV...`."""
+
+import json
+import os
+import signal
+import sys
+
+from watchbill import _core
+
+if __name__ == "__main__":
+    with open(sys.argv[1], "rb") as file:
+        assignment = json.load(file)
+    _core.continue_traced(assignment, -1)
+    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored_by_python, signal.SIG_DFL)
+    os.chdir(os.getcwd())  # into the copy, if the launcher started us in the original
+    try:
+        os.execvp(sys.argv[2], sys.argv[2:])
+    except OSError as error:
+        sys.exit(f"cannot run {sys.argv[2]}: {error.strerror}")

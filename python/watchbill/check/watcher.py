@@ -1,0 +1,156 @@
+"""The check's presence in each process of a run: it starts the tracer, says when the user's code
+is running, and writes down what only Python can see."""
+
+from __future__ import annotations
+
+import contextlib
+import faulthandler
+import json
+import os
+import pickle
+import signal
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+from watchbill import _core, entries, watch
+from watchbill.check import settings
+from watchbill.check.origin import UsersCode
+from watchbill.check.state import StateWatch
+from watchbill.check.streams import watch_streams
+from watchbill.resident import place
+
+# Names a pickle of the settings that the caller of check_task_parallel_safe had registered.
+REGISTERED = "WATCHBILL_CHECK_REGISTERED"
+
+
+def warm(work_dir: str) -> None:
+    """In the fork server, in place of the plan's own `warm`. The brief is beside the copy."""
+    with open(os.path.join(os.path.dirname(work_dir), "brief.json"), "rb") as file:
+        brief = json.load(file)
+    if REGISTERED in os.environ:
+        with open(os.environ[REGISTERED], "rb") as file:
+            settings.registered.update(pickle.load(file))
+    # Or importing would read the working directory.
+    sys.path[:] = map(os.path.abspath, sys.path)
+    if brief["warm"]:
+        entries.find(brief["warm"])(work_dir=brief["surroundings"]["view"]["work_dir"])
+    watch.watcher = Watcher(brief)
+
+
+def _memory_kib() -> dict[str, int]:
+    with open("/proc/self/status", errors="replace") as status:
+        fields = (line.split() for line in status if line.startswith(("VmHWM", "Rss")))
+        return {name[:-1]: int(size) for name, size, _ in fields}
+
+
+class Watcher:
+    def __init__(self, brief: dict[str, Any]) -> None:
+        self._brief = brief
+        self._users = UsersCode(brief["modules"])
+        self._step: dict[str, Any] = {}
+        self._local = threading.local()
+        self._lock = threading.Lock()
+        self._running = 0
+        self._state: StateWatch | None = None
+        self._noted: set[tuple[str, str]] = set()
+
+    def start(self, errand: dict[str, Any]) -> None:
+        path = errand.get("path") or errand.get("step")
+        self._step = self._brief["steps"][path] if path else self._brief["loaders"]
+        self._assignment = {"surroundings": self._brief["surroundings"], **self._step}
+        if self._brief["traced"]:
+            stacks = os.memfd_create("stacks")
+            _core.continue_traced(self._assignment, stacks)
+            faulthandler.register(signal.SIGURG, stacks, all_threads=False)
+        self._inherited_kib = _memory_kib()["RssAnon"]
+        if errand["role"] == "worker":
+            self._leave_home()
+
+    def ranks(self, args: list[str]) -> list[str]:
+        if not self._brief["traced"]:
+            return args
+        file = f"{self._step['notebooks']}/ranks.json"
+        if not os.path.exists(file):
+            with open(file, "w") as assignment:
+                json.dump(self._assignment, assignment)
+        return [sys.executable, "-P", "-m", "watchbill.check.rank", file, *args]
+
+    @contextlib.contextmanager
+    def user_code(self, piece: str | None) -> Iterator[None]:
+        if not self._step["watched"]:
+            yield
+            return
+        errand = place.errand
+        threads = errand.get("pieces_per_worker", 1)
+        with self._lock:
+            if self._state is None:
+                self._leave_home()
+                watch_streams(self._users, self._note)
+                self._state = StateWatch(self._users, self._note, threaded=threads > 1)
+                self._write({"kind": "watched"})
+            self._running += 1
+        self._local.piece = piece
+        cores = len(place.here().cores) if piece else errand["granted"]["cpus_per_task"]
+        # A driver's Dask client has a thread of its own.
+        cores = max(cores, threads) + ("lease" in errand)
+        directory = os.getcwd()
+        self._state.begin()
+        _core.tell_tracer({"user_code": True, "piece": piece, "cores": cores})
+        try:
+            yield
+        finally:
+            _core.flush_c_streams()
+            _core.tell_tracer({"user_code": False})
+            self._state.end()
+            self._note_memory()
+            if not self._brief["traced"]:
+                self._note_directory(directory)
+            with self._lock:
+                self._running -= 1
+
+    def _leave_home(self) -> None:
+        """Move to the decoy, which the tracer would not let us name."""
+        if self._step["watched"]:
+            _core.tell_tracer({"moving_in": True})
+            os.chdir(self._step["decoy"])
+            _core.tell_tracer({})
+        # A socket's address is not led to the copy as a path is.
+        view = self._brief["surroundings"]["view"]
+        temporary = os.environ.get("TMPDIR", "")
+        if temporary.startswith(self._step["territory"]["directory"] + "/"):
+            copied = view["copy"] + temporary.removeprefix(view["work_dir"])
+            os.environ["TMPDIR"] = tempfile.tempdir = copied
+
+    def _note_directory(self, directory: str) -> None:
+        """The little that can be seen without the tracer."""
+        if os.getcwd() != directory:
+            self._note("working_directory", os.getcwd(), "changes directory to")
+        for name in os.listdir(self._step["decoy"]):
+            path = os.path.join(self._step["territory"]["directory"], name)
+            self._note("working_directory", path, "creates")
+
+    def _note_memory(self) -> None:
+        """The resident samples memory; the kernel's high-water mark also catches a brief peak."""
+        now = _memory_kib()
+        peak = (now["VmHWM"] - now["RssFile"] - now["RssShmem"] - self._inherited_kib) // 1024
+        errand = place.errand
+        limit = self._step["memory_mib"]
+        if errand["role"] == "worker":
+            shares = max(len(place.here().cores) // errand["cores"], 1)
+            limit = limit and errand["memory_mib"] * shares
+        if limit and peak > limit:
+            self._note("memory", "memory", "", peak=peak, limit=limit)
+
+    def _note(self, kind: str, subject: str, action: str, **fields: Any) -> None:
+        if self._running and (kind, subject) not in self._noted:
+            self._noted.add((kind, subject))
+            piece = getattr(self._local, "piece", None)
+            self._write({"kind": kind, "subject": subject, "action": action, "piece": piece} | fields)
+
+    def _write(self, entry: dict[str, Any]) -> None:
+        name = f"{os.uname().nodename}.{os.getpid()}.python.jsonl"
+        with open(f"{self._step['notebooks']}/{name}", "a", errors="replace") as notebook:
+            notebook.write(json.dumps(entry, ensure_ascii=False) + "\n")

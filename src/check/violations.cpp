@@ -1,0 +1,162 @@
+#include "check/violations.hpp"
+
+#include <algorithm>
+#include <map>
+#include <sstream>
+
+#include "check/wording.hpp"
+
+namespace watchbill {
+namespace {
+
+// Who writes each path, or would have.
+class Writers {
+ public:
+  Writers(const Plan& plan, const std::vector<Entries>& seen) : seen_(seen) {
+    for (std::size_t step = 0; step < plan.steps.size(); ++step) {
+      directories_[directory_of(plan, plan.steps[step])] = step;
+      for (const auto& output : plan.steps[step].outputs) outputs_[output] = step;
+      for (const auto& entry : seen[step]) {
+        if (entry["kind"] == "wrote" || entry["kind"] == "stray_write") {
+          written_[entry["subject"]].insert(step);
+        }
+      }
+    }
+  }
+
+  [[nodiscard]] std::set<std::size_t> of(const Json& read) const {
+    const std::string path = read["subject"];
+    if (const auto maker = nearest(outputs_, path)) return {*maker};
+    if (const auto found = written_.find(path); found != written_.end()) return found->second;
+    const auto owner = nearest(directories_, path);
+    if (!owner) return {};
+    if (read["action"] == "lists") return {*owner};
+    // Of a step that did not run here, all but what set-up leaves may be its work.
+    const bool from_set_up = path.ends_with("/step.pickle") || path.ends_with(".cfg");
+    if (seen_[*owner].empty() && !from_set_up) return {*owner};
+    return {};
+  }
+
+ private:
+  using Owners = std::map<std::string, std::size_t>;
+
+  static std::optional<std::size_t> nearest(const Owners& owners, Path path) {
+    for (; path.has_relative_path(); path = path.parent_path()) {
+      if (const auto found = owners.find(path); found != owners.end()) return found->second;
+    }
+    return std::nullopt;
+  }
+
+  const std::vector<Entries>& seen_;
+  Owners directories_;
+  Owners outputs_;
+  std::map<std::string, std::set<std::size_t>> written_;
+};
+
+// Libraries look in the working directory for dot files and settings; a step's own look counts.
+bool is_deliberate(const Json& probe) {
+  const std::string name = Path(probe["subject"].get<std::string>()).filename();
+  return probe.value("direct", false) && !name.starts_with('.') && !name.starts_with('<');
+}
+
+int size_of(const Json& entry) { return entry.value("busy", 0) + entry.value("peak", 0); }
+
+std::vector<Json> judge_step(const Plan& plan, const Graph& graph, const Writers& writers,
+                             std::size_t self, const Entries& entries) {
+  std::set<std::string> drafts;  // written beside an output, then renamed to it
+  for (const auto& entry : entries) {
+    if (entry["kind"] == "draft") drafts.insert(entry["subject"]);
+  }
+  std::vector<bool> ancestors;
+  std::vector<Json> kept;
+  std::map<Json, std::size_t> places;
+  for (Json entry : entries) {
+    const std::string kind = entry["kind"];
+    if (kind == "probe" && is_deliberate(entry)) entry["kind"] = "working_directory";
+    if (kind == "stray_write" && drafts.contains(entry["subject"])) continue;
+    if (kind == "read") {
+      for (const auto writer : writers.of(entry)) {
+        if (ancestors.empty()) ancestors = ancestors_of(graph, {static_cast<StepId>(self)});
+        if (writer == self || ancestors[writer]) continue;
+        entry["kind"] = "undeclared_read";
+        entry["writer"] = writer;
+      }
+    }
+    if (!is_rule(entry["kind"])) continue;
+    const auto [place, is_new] =
+        places.try_emplace(Json::array({entry["kind"], entry["subject"]}), kept.size());
+    if (is_new) {
+      kept.push_back(std::move(entry));
+    } else if (Json& first = kept[place->second];
+               size_of(entry) > size_of(first) || (!first.contains("file") && entry.contains("file"))) {
+      first = std::move(entry);
+    }
+  }
+  for (auto& entry : kept) entry = describe_violation(plan, plan.steps[self], entry);
+  return kept;
+}
+
+}  // namespace
+
+Entries read_notebooks(const Path& directory, const Locator& locate) {
+  std::error_code none;
+  std::set<Path> files;
+  for (const auto& file : std::filesystem::directory_iterator(directory, none)) {
+    if (file.path().extension() == ".jsonl") files.insert(file.path());
+  }
+  Entries entries;
+  for (const auto& file : files) {
+    const std::size_t first = entries.size();
+    std::map<int, std::size_t> positions;
+    Json stacks = Json::array();
+    std::istringstream lines(read_file(file).value_or(""));
+    for (std::string line; std::getline(lines, line);) {
+      Json entry = Json::parse(line, nullptr, false);
+      if (entry.is_discarded()) continue;  // cut short by a kill
+      if (entry["kind"] == "stack") {
+        positions[entry["stack"]] = stacks.size();
+        stacks.push_back(std::move(entry["text"]));
+      } else {
+        entries.push_back(std::move(entry));
+      }
+    }
+    if (stacks.empty()) continue;
+    const Json places = locate(stacks);
+    for (std::size_t each = first; each < entries.size(); ++each) {
+      for (const char* source : {"origin", "stack"}) {  // the second is the nearer
+        const auto found = positions.find(entries[each].value(source, 0));
+        if (found != positions.end()) entries[each].update(places[found->second]);
+      }
+      if (!entries[each].contains("stack")) entries[each].erase("direct");
+    }
+  }
+  return entries;
+}
+
+std::string directory_of(const Plan& plan, const Step& step) { return plan.work_dir / step.path; }
+
+std::vector<bool> ancestors_of(const Graph& graph, const std::vector<StepId>& steps) {
+  std::vector<bool> reached(graph.before.size());
+  for (auto pending = steps; !pending.empty();) {
+    const StepId step = pending.back();
+    pending.pop_back();
+    for (const auto& edge : graph.before[index(step)]) {
+      if (!reached[index(edge.step)]) pending.push_back(edge.step);
+      reached[index(edge.step)] = true;
+    }
+  }
+  return reached;
+}
+
+std::vector<std::vector<Json>> find_violations(const Plan& plan, const Graph& graph,
+                                               const std::vector<Entries>& seen) {
+  const Writers writers(plan, seen);
+  std::vector<std::vector<Json>> violations;
+  violations.reserve(seen.size());
+  for (std::size_t step = 0; step < seen.size(); ++step) {
+    violations.push_back(judge_step(plan, graph, writers, step, seen[step]));
+  }
+  return violations;
+}
+
+}  // namespace watchbill

@@ -1,0 +1,159 @@
+#include "check/wording.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "check/violations.hpp"
+
+namespace watchbill {
+namespace {
+
+struct Words {
+  std::string message;
+  std::string fix;
+};
+
+std::string relative_to(const std::string& directory, const std::string& path) {
+  return path != directory && is_within(path, directory) ? path.substr(directory.size() + 1) : path;
+}
+
+// As a Python literal, which JSON's is for any path.
+std::string literal(const std::string& text) { return json_text(text); }
+
+std::string declaration_for(const Plan& plan, const Step& writer, const std::string& path) {
+  const std::string directory = directory_of(plan, writer);
+  const std::string wait = fmt::format("self.add_dependency(step) with the step {}", writer.path);
+  if (path == directory) return "add " + wait;
+  const std::string inside = relative_to(plan.work_dir, path);
+  const std::string input = fmt::format("self.add_input_file({}={})",
+                                        inside == path ? "target" : "work_dir_target", literal(inside));
+  if (std::ranges::find(writer.outputs, path) != writer.outputs.end()) return "add " + input;
+  return fmt::format("add {} here and self.add_output_file({}) to {}, or {}", input,
+                     literal(relative_to(directory, path)), writer.path, wait);
+}
+
+Words memory_words(const Step& step, const Json& entry) {
+  const char* holder = step.request.pool ? "has a process that " : "";
+  if (!entry.contains("peak")) {
+    return {fmt::format("{}{}", holder, entry.value("detail", "")), "declare more memory="};
+  }
+  return {fmt::format("{}reaches {}, above the {} declared for it", holder,
+                      format_size(entry["peak"]), format_size(entry["limit"])),
+          step.request.pool ? "declare more memory=, or fewer workers to share it"
+                            : "declare more memory=, or hold less at once"};
+}
+
+Words words_for(const Plan& plan, const Step& step, const Json& entry) {
+  const std::string rule = entry["kind"];
+  const std::string subject = entry["subject"];
+  const std::string action = entry.value("action", "");
+  const std::string did = fmt::format("{} {}", action, relative_to(plan.work_dir, subject));
+  const bool in_piece = optional_field<std::string>(entry, "piece").has_value();
+  const bool in_tool = !entry.value("program", "").empty();
+  if (entry.contains("fix")) return {did, entry["fix"]};
+  if (rule == "working_directory") {
+    if (action == "changes directory to") {
+      return {did, "use paths from self.work_path(), and give a subprocess cwd="};
+    }
+    const std::string home = directory_of(plan, step);
+    const std::string name = Path(subject).lexically_relative(home);
+    return {fmt::format("{} {} by way of the working directory", action, literal(name)),
+            fmt::format("{} self.work_path({}){}", in_piece ? "pass the piece" : "use",
+                        literal(name), in_tool ? ", or give the subprocess cwd=" : "")};
+  }
+  if (rule == "stray_write") {
+    return {did + ", which is not in its directory or among its outputs",
+            "write under self.work_path() or self.temporary_directory(), or declare it with "
+            "self.add_output_file()"};
+  }
+  if (rule == "undeclared_read") {
+    const Step& writer = plan.steps.at(entry["writer"]);
+    return {fmt::format("{}, which {} writes, and does not wait for that step", did, writer.path),
+            declaration_for(plan, writer, subject)};
+  }
+  if (rule == "logging") {
+    return {did, in_tool    ? "run it with wb.here().run(argv), which logs its output"
+                 : in_piece ? "use wb.here().logger"
+                            : "use self.logger"};
+  }
+  if (rule == "parallelism") {
+    const int busy = entry["busy"];
+    return {fmt::format("keeps {} threads or processes busy, more than its cores", busy),
+            fmt::format("size the work by len(wb.here().cores), or declare {}={}",
+                        in_piece ? "cores_per_worker" : "cores", busy)};
+  }
+  return memory_words(step, entry);
+}
+
+std::string violation_text(const Json& violation) {
+  std::string text = fmt::format("  {}: {}\n", violation["rule"].get<std::string>(),
+                                 violation["message"].get<std::string>());
+  if (const auto file = optional_field<std::string>(violation, "file")) {
+    text += fmt::format("    at {}:{}\n", *file, violation["line"].get<int>());
+  }
+  return text + fmt::format("    fix: {}\n", violation["fix"].get<std::string>());
+}
+
+}  // namespace
+
+bool is_rule(const std::string& kind) {
+  constexpr std::array rules = {"global_state", "working_directory", "stray_write", "undeclared_read",
+                                "logging",      "parallelism",       "memory"};
+  return std::ranges::find(rules, kind) != rules.end();
+}
+
+Json describe_violation(const Plan& plan, const Step& step, const Json& entry) {
+  const auto words = words_for(plan, step, entry);
+  const auto piece = optional_field<std::string>(entry, "piece");
+  const std::string program = entry.value("program", "");
+  std::string who = piece ? fmt::format("the piece {}", *piece) : "the step";
+  if (!program.empty()) who = fmt::format("{}, run by {},", program, who);
+  return {{"rule", entry["kind"]},
+          {"subject", entry["subject"]},
+          {"message", fmt::format("{} {}", who, words.message)},
+          {"fix", words.fix},
+          {"file", entry.value("file", Json())},
+          {"line", entry.value("line", Json())},
+          {"piece", or_null(piece)},
+          {"writer", entry.contains("writer") ? Json(plan.steps.at(entry["writer"]).path) : Json()}};
+}
+
+std::string step_text(const Json& step) {
+  constexpr int most_of_a_rule = 5;
+  std::string text =
+      fmt::format("{:<10}{}", step["status"].get<std::string>(), step["path"].get<std::string>());
+  if (step.contains("reason")) text += fmt::format(" ({})", step["reason"].get<std::string>());
+  text += '\n';
+  std::map<std::string, int> counts;
+  for (const auto& violation : step["violations"]) {
+    if (++counts[violation["rule"]] <= most_of_a_rule) text += violation_text(violation);
+  }
+  for (const auto& [rule, count] : counts) {
+    if (count <= most_of_a_rule) continue;
+    text += fmt::format("  {}: {} more, which --json lists\n", rule, count - most_of_a_rule);
+  }
+  for (const auto& gap : step["unchecked"]) {
+    text += fmt::format("  not checked: {}\n", gap.get<std::string>());
+  }
+  return text;
+}
+
+std::string report_text(const Json& report) {
+  std::string text;
+  std::map<std::string, int> counts;
+  for (const auto& step : report["steps"]) {
+    text += step_text(step);
+    ++counts[step["status"]];
+  }
+  text += fmt::format("{}: {} of {} passed", report["passed"] ? "PASS" : "FAIL", counts["pass"],
+                      count_of(std::ssize(report["steps"]), "step"));
+  if (counts["fail"] > 0) text += fmt::format(", {} broke a rule", counts["fail"]);
+  if (counts["unchecked"] > 0) text += fmt::format(", {} not fully checked", counts["unchecked"]);
+  if (counts["skipped"] > 0) text += fmt::format(", {} passed over", counts["skipped"]);
+  return text + '\n';
+}
+
+}  // namespace watchbill
