@@ -24,7 +24,7 @@ volatile std::sig_atomic_t tick_is_due = 0;
 
 // Returns 0 in a child that is traced, and its id in the parent. The child waits to be seized
 // before it installs the filter.
-pid_t fork_traced(const std::function<pid_t()>& fork) {
+pid_t fork_traced() {
   const auto refuse = [](const char* what, int code) {
     return Refusal(fmt::format("{} is forbidden here ({})", what, std::strerror(code)),
                    "check on a machine that lets a process trace its children: Yama's "
@@ -128,7 +128,7 @@ int trace(Observer& observer, pid_t root) {
 std::optional<std::string> tracing_obstacle() {
   if (!Tracee::processor_is_supported) return "the tracer needs an x86-64 or 64-bit Arm processor";
   try {
-    const pid_t child = fork_traced(fork);
+    const pid_t child = fork_traced();
     if (child == 0) _exit(0);
     TEMP_FAILURE_RETRY(waitpid(child, nullptr, 0));
     return std::nullopt;
@@ -137,8 +137,8 @@ std::optional<std::string> tracing_obstacle() {
   }
 }
 
-void continue_traced(const Assignment& assignment, const std::function<pid_t()>& fork) {
-  const pid_t root = fork_traced(fork);
+void continue_traced(const Assignment& assignment) {
+  const pid_t root = fork_traced();
   if (root == 0) return;
   try {
     Observer observer(assignment, root);

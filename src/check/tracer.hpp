@@ -2,7 +2,6 @@
 // tracer of its own, on its own node and cores, so a check spreads as a run does.
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <string>
 
@@ -15,7 +14,7 @@ std::optional<std::string> tracing_obstacle();
 
 // Forks, and returns only in the child, which is traced. This process becomes the tracer, and ends
 // as the child does. Throws Refusal if it cannot trace.
-void continue_traced(const Assignment& assignment, const std::function<pid_t()>& fork);
+void continue_traced(const Assignment& assignment);
 
 // From a traced thread: {"user_code": bool, "piece": name or null, "cores": count}, or
 // {"moving_in": true} to have its paths left alone until its next message.

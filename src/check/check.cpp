@@ -1,0 +1,166 @@
+#include "check/check.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/refusal.hpp"
+#include "check/tracer.hpp"
+#include "record/stream.hpp"
+
+namespace watchbill {
+namespace {
+
+using Steps = std::vector<bool>;
+using Violations = std::vector<std::vector<Json>>;
+
+bool any(const Steps& steps) { return std::ranges::find(steps, true) != steps.end(); }
+
+Steps choose(const Plan& plan, const std::vector<std::string>& names) {
+  Steps chosen(plan.steps.size(), names.empty());
+  for (const auto& name : names) {
+    bool found = false;
+    for (std::size_t i = 0; i < chosen.size(); ++i) {
+      if (plan.steps[i].path == name || plan.steps[i].name == name) chosen[i] = found = true;
+    }
+    if (!found) {
+      throw Refusal(fmt::format("the suite runs no step '{}'", name),
+                    "give a step's name, or its path in the work directory");
+    }
+  }
+  return chosen;
+}
+
+bool is_cached(const Step& step) { return part(step.finished, "cached") == true; }
+
+std::optional<std::string> reason_to_pass_over(const Step& step) {
+  if (step.request.alone) return "task_parallelism_allowed=False";
+  if (is_cached(step)) return "cached";
+  return std::nullopt;
+}
+
+Graph graph_of(const Plan& plan) {
+  // A missing input is left to fail its own step, so that the others are still checked.
+  return build_graph(plan, [](const std::string& /*path*/) { return true; });
+}
+
+// Without the edges that only keep a step that runs alone in its place.
+Graph declared_graph(Plan plan) {
+  for (Step& step : plan.steps) step.request.alone = false;
+  return graph_of(plan);
+}
+
+Steps steps_to_run(const Plan& plan, const Graph& declared, const Steps& chosen) {
+  Steps to_run(chosen.size());
+  for (auto id = declared.order.rbegin(); id != declared.order.rend(); ++id) {
+    const std::size_t i = index(*id);
+    const auto runs = [&](Edge edge) -> bool { return to_run[index(edge.step)]; };
+    to_run[i] = (chosen[i] && !reason_to_pass_over(plan.steps[i])) ||
+                (!declared.finished[i] && std::ranges::any_of(declared.after[i], runs));
+  }
+  return to_run;
+}
+
+// Those that may have failed only because they ran before a step that they read from, and those
+// that they blocked.
+Steps worth_another_try(const Graph& graph, const Trial& trial, const Violations& violations) {
+  Steps again(violations.size());
+  for (const StepId id : graph.order) {
+    const std::size_t i = index(id);
+    const auto too_early = [](const Json& each) { return each["rule"] == "undeclared_read"; };
+    const auto retried = [&](Edge edge) -> bool { return again[index(edge.step)]; };
+    again[i] = !trial.failures()[i].empty() && (std::ranges::any_of(violations[i], too_early) ||
+                                                std::ranges::any_of(graph.before[i], retried));
+  }
+  return again;
+}
+
+std::vector<std::string> gaps_in(const Entries& seen, const std::string& failure) {
+  std::vector<std::string> gaps;
+  if (!failure.empty()) gaps.push_back(failure);
+  for (const auto& entry : seen) {
+    if (entry["kind"] == "unchecked") gaps.push_back(entry["subject"]);
+  }
+  const auto watched = [](const Json& entry) { return entry["kind"] == "watched"; };
+  if (gaps.empty() && std::ranges::none_of(seen, watched)) gaps.emplace_back("its code never began");
+  return gaps;
+}
+
+Json step_report(const Step& step, std::vector<Json> violations, std::vector<std::string> gaps) {
+  Json report = {{"path", step.path}, {"checked_at", unix_now()}};
+  if (const auto reason = reason_to_pass_over(step)) {
+    violations.clear();
+    gaps.clear();
+    report.update({{"status", "skipped"}, {"reason", *reason}, {"files_checked", false}});
+  } else {
+    report["status"] = !violations.empty() ? "fail" : gaps.empty() ? "pass" : "unchecked";
+    report["files_checked"] = gaps.empty();
+  }
+  report.update({{"violations", violations}, {"unchecked", gaps}});
+  return report;
+}
+
+Json whole_report(Json steps) {
+  const bool passed = std::ranges::all_of(steps, [](const Json& step) {
+    return part(step, "status") == "pass" || part(step, "status") == "skipped";
+  });
+  return {{"version", check_version}, {"passed", passed}, {"steps", std::move(steps)}};
+}
+
+}  // namespace
+
+Json check_steps(const Interpreter& python, const Plan& plan, const Runner& runner,
+                 const CheckOptions& options) {
+  const Steps chosen = choose(plan, options.steps);
+  const Graph graph = graph_of(plan);
+  const auto obstacle = tracing_obstacle();
+  const Steps to_run = steps_to_run(plan, declared_graph(plan), chosen);
+  Violations violations(chosen.size());
+  std::vector<std::vector<std::string>> gaps(chosen.size());
+
+  // It is the tracer that keeps steps out of the user's own directory.
+  if (any(to_run) && (!obstacle || options.throwaway)) {
+    Trial trial(python, plan, graph, options.scratch, options.throwaway, !obstacle, to_run);
+    trial.run(runner, to_run, false);
+    violations = find_violations(plan, graph, trial.seen());
+    if (const Steps again = worth_another_try(graph, trial, violations);
+        any(again) && std::ranges::count(to_run, true) > 1) {
+      trial.run(runner, again, true);
+      violations = find_violations(plan, graph, trial.seen());
+    }
+    for (std::size_t i = 0; i < gaps.size(); ++i) {
+      gaps[i] = gaps_in(trial.seen()[i], trial.failures()[i]);
+    }
+  }
+
+  Json steps = Json::array();
+  for (std::size_t i = 0; i < chosen.size(); ++i) {
+    if (!chosen[i]) continue;
+    if (obstacle) {
+      gaps[i].push_back(fmt::format(
+          "{}, because {}",
+          options.throwaway ? "stray_write, undeclared_read, parallelism, and all that C libraries "
+                              "and subprocesses do"
+                            : "any rule: it cannot be run without changing this work directory",
+          *obstacle));
+    }
+    steps.push_back(step_report(plan.steps[i], std::move(violations[i]), std::move(gaps[i])));
+  }
+  return whole_report(std::move(steps));
+}
+
+void store_report(const Path& work_dir, const Json& report) {
+  const Path file = work_dir / "watchbill_check.json";
+  const Json earlier = Json::parse(read_file(file).value_or(""), nullptr, false);
+  Json steps = report["steps"];
+  std::set<Json> checked;
+  for (const auto& step : steps) checked.insert(step["path"]);
+  if (part(earlier, "version") == check_version) {
+    for (const auto& step : part(earlier, "steps")) {
+      if (!checked.contains(part(step, "path"))) steps.push_back(step);
+    }
+  }
+  write_atomically(file, json_text(whole_report(std::move(steps)), 2) + '\n');
+}
+
+}  // namespace watchbill
