@@ -34,8 +34,8 @@ class Silence {
   Descriptor terminal_{fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)};
 };
 
-// What an earlier run left of the steps that are to run again.
-std::set<std::string> earlier_work(const Plan& plan, const std::vector<bool>& to_run) {
+// Those of the steps that are to run again, which a runner might otherwise skip.
+std::set<std::string> completion_markers(const Plan& plan, const std::vector<bool>& to_run) {
   std::set<std::string> paths;
   for (std::size_t i = 0; i < plan.steps.size(); ++i) {
     if (!to_run[i]) continue;
@@ -48,10 +48,6 @@ std::set<std::string> earlier_work(const Plan& plan, const std::vector<bool>& to
                     "check the Python file, or a work directory that is set up afresh");
     }
     paths.insert(directory + "/polaris_step_complete.log");
-    for (const auto& output : step.outputs) {
-      const auto holds = [&](const auto& input) { return is_within(input, output); };
-      if (std::ranges::none_of(step.inputs, holds)) paths.insert(output);
-    }
   }
   return paths;
 }
@@ -70,7 +66,7 @@ Trial::Trial(const Interpreter& python, const Plan& plan, const Graph& graph, co
       seen_(plan.steps.size()),
       failures_(plan.steps.size()) {
   for (const auto& each : part(plan.python, "imports")) modules_.push_back(each["module"]);
-  if (!throwaway) view_.make_copy(earlier_work(plan, to_run));
+  if (!throwaway) view_.make_copy(completion_markers(plan, to_run));
   Json document = brief(to_run);
   document["traced"] = traced;
   write_atomically(scratch / "brief.json", json_text(document));

@@ -160,6 +160,8 @@ BUILT_IN = [
 ]
 
 registered: dict[str, Setting] = {}
+# Names a pickle of the settings that the caller of check_task_parallel_safe had registered.
+REGISTERED = "WATCHBILL_CHECK_REGISTERED"
 
 
 def register_global_state(

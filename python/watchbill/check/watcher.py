@@ -22,16 +22,13 @@ from watchbill.check.state import StateWatch
 from watchbill.check.streams import watch_streams
 from watchbill.resident import place
 
-# Names a pickle of the settings that the caller of check_task_parallel_safe had registered.
-REGISTERED = "WATCHBILL_CHECK_REGISTERED"
-
 
 def warm(work_dir: str) -> None:
     """In the fork server, in place of the plan's own `warm`. The brief is beside the copy."""
     with open(os.path.join(os.path.dirname(work_dir), "brief.json"), "rb") as file:
         brief = json.load(file)
-    if REGISTERED in os.environ:
-        with open(os.environ[REGISTERED], "rb") as file:
+    if settings.REGISTERED in os.environ:
+        with open(os.environ[settings.REGISTERED], "rb") as file:
             settings.registered.update(pickle.load(file))
     # Or importing would read the working directory.
     sys.path[:] = map(os.path.abspath, sys.path)
