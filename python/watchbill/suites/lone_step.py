@@ -1,4 +1,4 @@
-"""Setting one step up by itself, as a test of it would."""
+"""Setting a step up that no command has, as a test of it would."""
 
 from __future__ import annotations
 
@@ -12,25 +12,21 @@ from watchbill.suites.setting_up import SetUp
 from watchbill.task import Task
 
 
-def set_up_lone_step(step: Step, work_dir: str, config_file: str | None = None) -> Step:
-    """Set up a copy of `step`, after the steps that it depends on, as the suite "custom".
+def set_up_lone_step(step: Step, work_dir: str, config_file: str | None = None) -> None:
+    """Set up a copy of `step` as the suite "custom", among all the steps whose files it might read.
 
-    Returns the copy. The step and its component stay as they were.
+    Those are its component's, and any that it or they refer to. The originals stay as they were.
     """
-    component = copy.copy(step.component)
-    component.config = step.component.config
-    owners = (task for task in step.component.tasks.values() if step in task.steps.values())
-    owner = next(owners, None)
-    task = Task(component, "lone_step")
-    if owner is not None:
-        task.config.append(owner.config)
-    twin = copy.deepcopy(step, {id(step.component): component})
-    waiting, seen = [twin], set()
-    while waiting:
-        if (each := waiting.pop()).path not in seen:
-            seen.add(each.path)
-            task.steps = {f"step{len(seen)}": each, **task.steps}
-            waiting += each.dependencies.values()
-    task.steps_to_run = list(task.steps)
-    SetUp(Source([component]), [Choice(task)], Request(work_dir, config_file=config_file)).run()
-    return twin
+    copied: dict[int, object] = {}
+    twin = copy.deepcopy(step, copied)
+    steps = [each for each in copied.values() if isinstance(each, Step)]
+    components = list(dict.fromkeys([twin.component, *(each.component for each in steps)]))
+    tasks = [task for component in components for task in component.tasks.values()]
+    placed = {task.steps[name].path for task in tasks for name in task.steps_to_run}
+    rest = Task(twin.component, "lone_step")
+    for owner in [task for task in tasks if twin in task.steps.values()][:1]:
+        rest.config.append(owner.config)
+    rest.steps = {f"step{n}": each for n, each in enumerate(steps) if each.path not in placed}
+    rest.steps_to_run = list(rest.steps)
+    choices = [Choice(task) for task in (*tasks, rest)]
+    SetUp(Source(components), choices, Request(work_dir, config_file=config_file)).run()
