@@ -8,6 +8,9 @@ import importlib
 _HOMES = {
     "Component": "watchbill.component",
     "Config": "watchbill.config",
+    "ConformanceError": "watchbill.check.conformance",
+    "check_task_parallel_safe": "watchbill.check.conformance",
+    "register_global_state": "watchbill.check.settings",
     "Step": "watchbill.step",
     "Task": "watchbill.task",
     "compare_variables": "watchbill.validate",
@@ -20,17 +23,22 @@ _HOMES = {
 __all__ = [
     "Component",
     "Config",
+    "ConformanceError",
     "Refusal",
     "Shared",
     "Step",
     "Task",
+    "check_task_parallel_safe",
     "compare_variables",
     "here",
     "plot_style",
+    "register_global_state",
 ]
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from watchbill.check.conformance import ConformanceError, check_task_parallel_safe
+    from watchbill.check.settings import register_global_state
     from watchbill.component import Component
     from watchbill.config import Config
     from watchbill.errors import Refusal

@@ -5,6 +5,7 @@
 
 namespace watchbill {
 
+void bind_check(nanobind::module_& module);
 void bind_memory_files(nanobind::module_& module);
 void bind_processes(nanobind::module_& module);
 void bind_tunnels(nanobind::module_& module);

@@ -18,8 +18,8 @@ void bind_check(nb::module_& module) {
   module.def(
       "continue_traced",
       [](const Json& assignment, int stacks) {
-        const Path notebook = fmt::format("{}/{}.{}.jsonl", assignment["notebooks"].get<std::string>(),
-                                          host_name(), getpid());
+        const Path notebook = fmt::format(
+            "{}/{}.{}.jsonl", assignment["notebooks"].get<std::string>(), host_name(), getpid());
         // Python is not told of the fork: it has one thread, and only the child goes on with it.
         continue_traced({assignment["surroundings"], assignment["territory"], notebook, stacks});
       },

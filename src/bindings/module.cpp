@@ -24,6 +24,7 @@ NB_MODULE(_core, module) {
   module.def("parse_size", &parse_size, nb::arg("text"));
   module.def("format_size", &format_size, nb::arg("mib"));
   module.def("format_duration", &format_duration, nb::arg("seconds"));
+  bind_check(module);
   bind_memory_files(module);
   bind_processes(module);
   bind_tunnels(module);

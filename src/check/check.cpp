@@ -82,7 +82,8 @@ std::vector<std::string> gaps_in(const Entries& seen, const std::string& failure
     if (entry["kind"] == "unchecked") gaps.push_back(entry["subject"]);
   }
   const auto watched = [](const Json& entry) { return entry["kind"] == "watched"; };
-  if (gaps.empty() && std::ranges::none_of(seen, watched)) gaps.emplace_back("its code never began");
+  if (gaps.empty() && std::ranges::none_of(seen, watched))
+    gaps.emplace_back("its code never began");
   return gaps;
 }
 

@@ -119,14 +119,15 @@ bool Observer::on_paths(pid_t id, const Call& call, Tracee& tracee) {
       if (!text) note(id, {{"kind", "unchecked"}, {"subject", "a path could not be read"}});
       spelled = text.value_or("");
     }
-    if (spelled.empty() || (!is_write(argument.use) && argument.use != Use::enter &&
-                            rules_.is_library(spelled))) {
+    if (spelled.empty() ||
+        (!is_write(argument.use) && argument.use != Use::enter && rules_.is_library(spelled))) {
       continue;
     }
     const int start =
         argument.directory < 0 ? AT_FDCWD : static_cast<int>(tracee.argument(argument.directory));
     const std::string base =
-        spelled[0] == '/' ? "" : link_of(id, start == AT_FDCWD ? "cwd" : fmt::format("fd/{}", start));
+        spelled[0] == '/' ? ""
+                          : link_of(id, start == AT_FDCWD ? "cwd" : fmt::format("fd/{}", start));
     if (spelled[0] != '/' && !base.starts_with('/')) continue;  // the kernel will refuse it
     Access access{.use = argument.use,
                   .target = view_.resolve(fmt::format("{}/{}", base, spelled), argument.follows),

@@ -37,8 +37,8 @@ struct Access {
   Use use = Use::look;
   Resolved target;
   Presence before = Presence::missing;
-  bool relative = false;        // to the working directory
-  bool in_subprocess = false;   // which may be given a directory, and may move about
+  bool relative = false;       // to the working directory
+  bool in_subprocess = false;  // which may be given a directory, and may move about
   bool in_user_code = false;
 };
 

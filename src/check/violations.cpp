@@ -88,7 +88,8 @@ std::vector<Json> judge_step(const Plan& plan, const Graph& graph, const Writers
     if (is_new) {
       kept.push_back(std::move(entry));
     } else if (Json& first = kept[place->second];
-               size_of(entry) > size_of(first) || (!first.contains("file") && entry.contains("file"))) {
+               size_of(entry) > size_of(first) ||
+               (!first.contains("file") && entry.contains("file"))) {
       first = std::move(entry);
     }
   }

@@ -28,8 +28,8 @@ std::string declaration_for(const Plan& plan, const Step& writer, const std::str
   const std::string wait = fmt::format("self.add_dependency(step) with the step {}", writer.path);
   if (path == directory) return "add " + wait;
   const std::string inside = relative_to(plan.work_dir, path);
-  const std::string input = fmt::format("self.add_input_file({}={})",
-                                        inside == path ? "target" : "work_dir_target", literal(inside));
+  const std::string input = fmt::format(
+      "self.add_input_file({}={})", inside == path ? "target" : "work_dir_target", literal(inside));
   if (std::ranges::find(writer.outputs, path) != writer.outputs.end()) return "add " + input;
   return fmt::format("add {} here and self.add_output_file({}) to {}, or {}", input,
                      literal(relative_to(directory, path)), writer.path, wait);
@@ -100,8 +100,9 @@ std::string violation_text(const Json& violation) {
 }  // namespace
 
 bool is_rule(const std::string& kind) {
-  constexpr std::array rules = {"global_state", "working_directory", "stray_write", "undeclared_read",
-                                "logging",      "parallelism",       "memory"};
+  constexpr std::array rules = {"global_state",    "working_directory", "stray_write",
+                                "undeclared_read", "logging",           "parallelism",
+                                "memory"};
   return std::ranges::find(rules, kind) != rules.end();
 }
 
@@ -111,14 +112,15 @@ Json describe_violation(const Plan& plan, const Step& step, const Json& entry) {
   const std::string program = entry.value("program", "");
   std::string who = piece ? fmt::format("the piece {}", *piece) : "the step";
   if (!program.empty()) who = fmt::format("{}, run by {},", program, who);
-  return {{"rule", entry["kind"]},
-          {"subject", entry["subject"]},
-          {"message", fmt::format("{} {}", who, words.message)},
-          {"fix", words.fix},
-          {"file", entry.value("file", Json())},
-          {"line", entry.value("line", Json())},
-          {"piece", or_null(piece)},
-          {"writer", entry.contains("writer") ? Json(plan.steps.at(entry["writer"]).path) : Json()}};
+  return {
+      {"rule", entry["kind"]},
+      {"subject", entry["subject"]},
+      {"message", fmt::format("{} {}", who, words.message)},
+      {"fix", words.fix},
+      {"file", entry.value("file", Json())},
+      {"line", entry.value("line", Json())},
+      {"piece", or_null(piece)},
+      {"writer", entry.contains("writer") ? Json(plan.steps.at(entry["writer"]).path) : Json()}};
 }
 
 std::string step_text(const Json& step) {

@@ -75,7 +75,8 @@ Json check_source(const Interpreter& python, Arguments arguments) {
   const Scratch scratch(name, arguments.keep);
 
   const Path work_dir = scratch.path() / "work";
-  Json keywords = {{"work_dir", work_dir.string()}, {"config_file", or_null(arguments.config_file)}};
+  Json keywords = {{"work_dir", work_dir.string()},
+                   {"config_file", or_null(arguments.config_file)}};
   if (arguments.task_suite) {
     keywords = {{"request", keywords},
                 {"component", *arguments.component},
@@ -97,7 +98,8 @@ Json check_work_dir(const Interpreter& python, const Path& directory,
     throw Refusal(directory.string() + " is set up already, so -f would have no effect",
                   "edit its config files, or check the Python file with -f");
   }
-  const bool at_base = !fs::exists(directory / "task.pickle") && !fs::exists(directory / "step.pickle");
+  const bool at_base =
+      !fs::exists(directory / "task.pickle") && !fs::exists(directory / "step.pickle");
   Plan plan = load_plan(python, directory, at_base ? suite : std::nullopt);
   if (!at_base) {  // what the rest of the suite writes matters too
     if (arguments.options.steps.empty()) {
@@ -129,10 +131,9 @@ Json check_target(const Interpreter& python, const Arguments& arguments) {
   if (fs::is_directory(*target) && !fs::exists(Path(*target) / "__init__.py")) {
     return check_work_dir(python, *target, std::nullopt, arguments);
   }
-  const bool is_suite =
-      !fs::exists(*target) && (fs::exists(directory / (*target + ".pickle")) ||
-                               fs::exists(directory / "task.pickle") ||
-                               fs::exists(directory / "step.pickle"));
+  const bool is_suite = !fs::exists(*target) && (fs::exists(directory / (*target + ".pickle")) ||
+                                                 fs::exists(directory / "task.pickle") ||
+                                                 fs::exists(directory / "step.pickle"));
   return is_suite ? check_work_dir(python, directory, target, arguments)
                   : check_source(python, arguments);
 }

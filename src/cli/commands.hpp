@@ -13,6 +13,7 @@ struct Invocation {
   int status = 0;
 };
 
+void add_check_command(CLI::App& app, Invocation& invocation);
 void add_plan_command(CLI::App& app, Invocation& invocation);
 void add_setup_commands(CLI::App& app, Invocation& invocation);
 struct Pretence;

@@ -164,11 +164,16 @@ def test_a_work_directory_is_left_exactly_as_it_was(make_suite):
 def test_the_stored_report_keeps_the_last_word_on_each_step(make_suite):
     suite = make_suite(GOOD)
     suite.run()
-    assert list(check(suite, "custom", "-w", suite.work, "--json", "--steps", "second")) == ["second"]
+    assert list(check(suite, "custom", "-w", suite.work, "--json", "--steps", "second")) == [
+        "second"
+    ]
     assert list(check(suite, suite.path("first"), "--json")) == ["first"]
     stored = json.loads((suite.work / "watchbill_check.json").read_text())
     assert stored["version"] == 1
-    assert {step["path"] for step in stored["steps"] if step["files_checked"]} == {"c/first", "c/second"}
+    assert {step["path"] for step in stored["steps"] if step["files_checked"]} == {
+        "c/first",
+        "c/second",
+    }
     assert "runs no step 'third'" in check(suite, suite.work, "--steps", "third", status=2)
 
 

@@ -93,6 +93,8 @@ def test_a_step_that_is_set_up_is_checked_with_its_own_directorys_config(make_su
         import watchbill as wb, {pickles.__name__} as pickles
         wb.check_task_parallel_safe(pickles.load({str(suite.path("tell", "step.pickle"))!r}))
     """
-    finished = subprocess.run([WATCHBILL[0], "-c", script], cwd=suite.directory, capture_output=True)
+    finished = subprocess.run(
+        [WATCHBILL[0], "-c", script], cwd=suite.directory, capture_output=True
+    )
     assert b"ConformanceError: fail c/tell\n  logging: the step writes to stdout" in finished.stderr
     assert not suite.path("tell", "a.txt").exists()

@@ -14,7 +14,9 @@ from harness import WATCHBILL
 SUITE = Path(__file__).with_name("wrongdoers.py")
 DEEDS = {
     name: (rule, subject)
-    for rule, subject, name in re.findall(r'@breaks\("(\w+)", "(.*)".*\ndef (\w+)', SUITE.read_text())
+    for rule, subject, name in re.findall(
+        r'@breaks\("(\w+)", "(.*)".*\ndef (\w+)', SUITE.read_text()
+    )
 }
 ROUTES = [f"{route}_{name}" for name in DEEDS for route in ("step", "piece")]
 

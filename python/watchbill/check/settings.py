@@ -66,7 +66,9 @@ def _interpreter(_: Any) -> Values:
     }
 
 
-_SIGNALS = [signal.Signals[f"SIG{name}"] for name in ("INT", "TERM", "ALRM", "CHLD", "USR1", "PIPE")]
+_SIGNALS = [
+    signal.Signals[f"SIG{name}"] for name in ("INT", "TERM", "ALRM", "CHLD", "USR1", "PIPE")
+]
 
 ENVIRONMENT = Setting(
     "os.environ[{!r}]",
@@ -94,7 +96,9 @@ BUILT_IN = [
     Setting(
         "mpas_tools.io.{}",
         "mpas_tools.io",
-        lambda io: {name: repr(value) for name, value in vars(io).items() if name[:8] == "default_"},
+        lambda io: {
+            name: repr(value) for name, value in vars(io).items() if name[:8] == "default_"
+        },
         "write with self.netcdf.write(dataset, path), or pass format= and engine= at each write",
     ),
     Setting(

@@ -145,7 +145,9 @@ class Watcher:
         if self._running and (kind, subject) not in self._noted:
             self._noted.add((kind, subject))
             piece = getattr(self._local, "piece", None)
-            self._write({"kind": kind, "subject": subject, "action": action, "piece": piece} | fields)
+            self._write(
+                {"kind": kind, "subject": subject, "action": action, "piece": piece} | fields
+            )
 
     def _write(self, entry: dict[str, Any]) -> None:
         name = f"{os.uname().nodename}.{os.getpid()}.python.jsonl"

@@ -117,8 +117,9 @@ def _attempt(
 
 def _execute(step: Step, errand: dict[str, Any]) -> None:
     take_grant(step, errand["granted"])
-    step.constrain_resources(available_resources(errand))
-    step.runtime_setup()
+    with watch.user_code(None):
+        step.constrain_resources(available_resources(errand))
+        step.runtime_setup()
     if step.args is not None:
         for command in step.args:
             if isinstance(command, str):
