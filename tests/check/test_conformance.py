@@ -75,7 +75,7 @@ class Converter(wb.Step):
 def test_state_that_the_caller_registered_is_watched(monkeypatch):
     monkeypatch.setattr(settings, "registered", {})
     wb.register_global_state("units", units, fix="convert the values")
-    with pytest.raises(wb.ConformanceError, match="changes units\n.*\n.*convert the values"):
+    with pytest.raises(wb.ConformanceError, match=r"changes units\n.*\n.*convert the values"):
         wb.check_task_parallel_safe(Converter(wb.Component("c"), "converter"))
 
 
