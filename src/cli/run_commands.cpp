@@ -21,16 +21,19 @@ struct Arguments {
   RunOptions options;
 };
 
-Json unless_empty(const std::vector<std::string>& names) { return names.empty() ? Json() : Json(names); }
+Json unless_empty(const std::vector<std::string>& names) {
+  return names.empty() ? Json() : Json(names);
+}
 
 int run_steps(const Interpreter& python, const Arguments& arguments, std::optional<WorkLock> lock) {
-  const Plan plan = read_plan(call_in_child(python, "watchbill.commands:load_plan",
-                                            {{"directory", std::filesystem::absolute(arguments.directory).string()},
-                                             {"suite", or_null(arguments.suite)},
-                                             {"mode", arguments.options.serial ? "serial" : "parallel"},
-                                             {"steps", unless_empty(arguments.steps)},
-                                             {"skip_steps", unless_empty(arguments.skip_steps)},
-                                             {"declared_edges_only", arguments.declared_edges_only}}));
+  const Plan plan = read_plan(
+      call_in_child(python, "watchbill.commands:load_plan",
+                    {{"directory", std::filesystem::absolute(arguments.directory).string()},
+                     {"suite", or_null(arguments.suite)},
+                     {"mode", arguments.options.serial ? "serial" : "parallel"},
+                     {"steps", unless_empty(arguments.steps)},
+                     {"skip_steps", unless_empty(arguments.skip_steps)},
+                     {"declared_edges_only", arguments.declared_edges_only}}));
   if (!lock) lock.emplace(plan.work_dir);
   return run_plan(python, plan, arguments.pretence, arguments.options);
 }
@@ -69,13 +72,17 @@ void add_runner(CLI::App& app, Invocation& invocation, bool serial) {
   auto arguments = std::make_shared<Arguments>();
   arguments->options.serial = serial;
   auto& command =
-      serial ? *app.add_subcommand("serial", "Run a suite, task or step that is set up, one step at a time")
-             : *app.add_subcommand("parallel", "Run a suite, task or step that is set up, over the whole allocation");
+      serial
+          ? *app.add_subcommand("serial",
+                                "Run a suite, task or step that is set up, one step at a time")
+          : *app.add_subcommand(
+                "parallel", "Run a suite, task or step that is set up, over the whole allocation");
   command.add_option("suite", arguments->suite, "Which suite, if the directory holds several");
   command.add_option("-w,--work_dir", arguments->directory,
                      "The suite's, task's or step's directory (default: this one)");
   command.add_option("--steps", arguments->steps, "In a task's directory: run only these steps");
-  command.add_option("--skip_steps", arguments->skip_steps, "In a task's directory: leave these out");
+  command.add_option("--skip_steps", arguments->skip_steps,
+                     "In a task's directory: leave these out");
   if (!serial) {
     command.add_flag("--declared-edges-only", arguments->declared_edges_only,
                      "In a Polaris work directory: do not keep each task's step order");
@@ -89,12 +96,14 @@ void add_runner(CLI::App& app, Invocation& invocation, bool serial) {
 }  // namespace
 
 void add_pretence_options(CLI::App& command, Pretence& pretence) {
-  auto& pretend = *command.add_option_group("Pretend allocation", "Real residents, all on this machine");
+  auto& pretend =
+      *command.add_option_group("Pretend allocation", "Real residents, all on this machine");
   pretend.add_option("--local-nodes", pretence.nodes, "How many nodes: node0, node1 and so on");
   pretend.add_option("--cores-per-node", pretence.cores_per_node, "Cores on each");
   pretend
       .add_option_function<std::string>(
-          "--memory-per-node", [&pretence](const std::string& size) { pretence.memory_per_node = parse_size(size); },
+          "--memory-per-node",
+          [&pretence](const std::string& size) { pretence.memory_per_node = parse_size(size); },
           "Memory on each, in MiB or as in 16GiB")
       ->type_name("SIZE");
   pretend.add_option("--gpus-per-node", pretence.gpus_per_node, "GPUs on each");

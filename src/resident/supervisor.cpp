@@ -7,6 +7,7 @@
 #include <ctime>
 
 #include "base/command.hpp"
+#include "resident/core_claims.hpp"
 #include "resident/marked.hpp"
 #include "wire/descriptor_passing.hpp"
 
@@ -76,6 +77,7 @@ void Supervisor::obey(Json order) {
 void Supervisor::settle_in(Json welcome) {
   server_->send(welcome);
   hardware_ = probe_hardware(welcome["allowance"]);
+  claims_ = claim_cores(hardware_.cores, welcome["claim"]);
   scheduler_->send({{"type", "hardware"}, {"hardware", hardware_}});
   heartbeat_.every(welcome["beat"], [this] {
     scheduler_->send({{"type", "heartbeat"}, {"used_mib", to_mib(total_taken(wards_))}});
@@ -84,11 +86,13 @@ void Supervisor::settle_in(Json welcome) {
 }
 
 Ward& Supervisor::admit(ProcessId process, const Json& order) {
-  if (patrol_interval_ == 0) patrol_.after(patrol_interval_ = shortest_patrol, [this] { patrol(); });
-  return wards_[process] = {.memory = order["memory"],
-                            .declared = order["declared"],
-                            .allowances = {.shared_inputs = order.value("shared_mib", KiB{0}) * 1024},
-                            .stop_patience = order.value("stop_patience", 0.0)};
+  if (patrol_interval_ == 0)
+    patrol_.after(patrol_interval_ = shortest_patrol, [this] { patrol(); });
+  return wards_[process] = {
+             .memory = order["memory"],
+             .declared = order["declared"],
+             .allowances = {.shared_inputs = order.value("shared_mib", KiB{0}) * 1024},
+             .stop_patience = order.value("stop_patience", 0.0)};
 }
 
 void Supervisor::fork(ProcessId process, Json order) {
@@ -208,7 +212,8 @@ void Supervisor::patrol() {
     return;
   }
   const Seconds cost = cpu_time() - began;
-  patrol_interval_ = std::max(std::clamp(cost * patrol_rest, shortest_patrol, longest_patrol), cost);
+  patrol_interval_ =
+      std::max(std::clamp(cost * patrol_rest, shortest_patrol, longest_patrol), cost);
   patrol_.after(patrol_interval_, [this] { patrol(); });
 }
 

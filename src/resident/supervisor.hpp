@@ -38,6 +38,7 @@ class Supervisor {
   Descriptor links_;
   Boards& boards_;
   Hardware hardware_;
+  std::vector<Descriptor> claims_;
   Wards wards_;
   Timer heartbeat_{loop_};
   Timer patrol_{loop_};

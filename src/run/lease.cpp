@@ -105,9 +105,10 @@ void Lease::hear_driver(const Json& message) {
 }
 
 Json Lease::errand_fields(const char* role, NodeId node) {
-  Json fields{{"role", role},
-              {"step", step_.path},
-              {"directory", (run_.plan.work_dir / (request_.outside_driver ? "" : step_.path)).string()}};
+  Json fields{
+      {"role", role},
+      {"step", step_.path},
+      {"directory", (run_.plan.work_dir / (request_.outside_driver ? "" : step_.path)).string()}};
   if (engine_ == Engine::dask) {
     fields["host"] = run_.residents.node(node).address;
     fields["key"] = run_.residents.key();

@@ -109,7 +109,8 @@ void Processes::load(NodeId node, SharedId shared, const Errand& wanted_by) {
                            {"recipe", input.recipe}},
                 .share = {.node = node, .cores = wanted_by.share.cores, .memory = 2 * input.memory},
                 .log = wanted_by.log};
-  const auto loaded = [this, node, shared, &input, began = monotonic_now()](const ProcessEnd& ending) {
+  const auto loaded = [this, node, shared, &input,
+                       began = monotonic_now()](const ProcessEnd& ending) {
     const auto found = loads_.find({node, shared});
     if (found == loads_.end() || processes_.contains(found->second.loader)) return;  // dropped
     found->second.done = true;

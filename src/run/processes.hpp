@@ -28,10 +28,12 @@ struct ProcessEnd {
   MiB peak = 0;
   Json board;
   bool returned = false;  // whether its entry point did
-  Json value;  // with what
-  std::string refusal;  // or what it raised
+  Json value;             // with what
+  std::string refusal;    // or what it raised
 
-  [[nodiscard]] std::string account() const { return refusal.empty() ? detail : "failed: " + refusal; }
+  [[nodiscard]] std::string account() const {
+    return refusal.empty() ? detail : "failed: " + refusal;
+  }
 };
 
 class Processes {

@@ -79,8 +79,9 @@ void ResidentStarter::launch(const Interpreter& python, const ResidentSettings& 
     key_file_ = name;
     write_all(file.get(), invitation);
   }
-  Command command = resident_launch(allocation_, {python.executable, "-P", "-m", "watchbill.resident",
-                                                  key_file_.empty() ? Path("-") : key_file_});
+  Command command =
+      resident_launch(allocation_, {python.executable, "-P", "-m", "watchbill.resident",
+                                    key_file_.empty() ? Path("-") : key_file_});
   if (key_file_.empty()) command.input = invitation;
   launcher_output_ = memory_file("launcher");
   launcher_ = spawn(command, launcher_output_.get(), SIGKILL);

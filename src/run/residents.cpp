@@ -15,6 +15,12 @@ namespace {
 constexpr int beats_in_timeout = 20;
 constexpr Seconds stop_patience = 8;
 
+// A suite has its nodes to itself, but a wb.Pool may not.
+int cores_to_claim(const Plan& plan) {
+  const auto& pool = plan.steps.front().request.pool;
+  return pool && pool->outside_driver ? pool->workers.target * pool->cores_per_worker : 0;
+}
+
 }  // namespace
 
 Residents::Residents(Loop& loop, const Allocation& allocation, const Plan& plan, Listener& listener)
@@ -64,6 +70,7 @@ void Residents::arrive(NodeId id, ChannelPtr channel, std::string address) {
   node.channel->send({{"type", "welcome"},
                       {"allowance", allocation_.nodes[index(id)].allowance},
                       {"python", std::move(python)},
+                      {"claim", cores_to_claim(plan_)},
                       {"beat", settings_.heartbeat_timeout / beats_in_timeout},
                       {"most_silent_beats", beats_in_timeout / 2}});
 }
@@ -156,9 +163,10 @@ void Residents::give_up_starting() {
     late += fmt::format("\n  {}: {}", node.name,
                         node.channel ? "still importing the suite" : "never connected");
   }
-  throw Refusal(fmt::format("not every resident was ready in {}{}{}",
-                            format_duration(settings_.start_timeout), starter_.launcher_output(), late),
-                "raise [residents] start_timeout, or set [residents] interface");
+  throw Refusal(
+      fmt::format("not every resident was ready in {}{}{}",
+                  format_duration(settings_.start_timeout), starter_.launcher_output(), late),
+      "raise [residents] start_timeout, or set [residents] interface");
 }
 
 void Residents::send(NodeId node, const Json& message) {

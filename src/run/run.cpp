@@ -129,14 +129,15 @@ void Run::begin_record() {
   const Allocation& allocation = context_.allocation;
   recorder_ = std::make_unique<Recorder>(
       plan_, graph_,
-      RecorderOptions{.voice = options_.serial ? Voice::serial : Voice::parallel,
-                      .quiet = options_.quiet,
-                      .origin = options_.origin,
-                      .allocation = {{"cores", nodes.empty() ? Json(0) : context_.available["cores"]},
-                                     {"nodes", nodes},
-                                     {"system", systems.at(static_cast<int>(allocation.system))},
-                                     {"job", allocation.job},
-                                     {"time_left", or_null(deadline_)}}});
+      RecorderOptions{
+          .voice = options_.serial ? Voice::serial : Voice::parallel,
+          .quiet = options_.quiet,
+          .origin = options_.origin,
+          .allocation = {{"cores", nodes.empty() ? Json(0) : context_.available["cores"]},
+                         {"nodes", nodes},
+                         {"system", systems.at(static_cast<int>(allocation.system))},
+                         {"job", allocation.job},
+                         {"time_left", or_null(deadline_)}}});
   for (std::size_t position = 0; position < plan_.steps.size(); ++position) {
     if (!graph_.finished[position]) continue;
     const Step& step = plan_.steps[position];
@@ -209,28 +210,27 @@ void Run::react() {
 
 void Run::obey(Order order) {
   std::visit(
-      Match{
-          [this](StartStep& start) {
-            const StepId step = start.step;
-            running_[step] = std::make_unique<RunningStep>(context_, std::move(start), driver_);
-          },
-          [this](StartWorker& start) {
-            running_.at(start.step)->lease()->grant(start.seat, std::move(start.share));
-          },
-          [this](DrainWorker& drain) { running_.at(drain.step)->lease()->drain(drain.seat); },
-          [this](CancelStep& cancel) {
-            running_.at(cancel.step)->cancel("node_lost", cancel.reason);
-          },
-          [this](GiveUpStep& give_up) {
-            record("step_blocked", {{"step", plan_.step(give_up.step).path},
-                                    {"why", why_name(give_up.why)},
-                                    {"reason", give_up.reason}});
-          },
-          [this](DropShared& drop) { processes_.drop_shared(drop.node, drop.shared); },
-          [this](WakeAt& wake) {
-            wake_.after(wake.time + options_.origin - monotonic_now(),
-                        [this] { tell_scheduler(TimePassed{}); });
-          }},
+      Match{[this](StartStep& start) {
+              const StepId step = start.step;
+              running_[step] = std::make_unique<RunningStep>(context_, std::move(start), driver_);
+            },
+            [this](StartWorker& start) {
+              running_.at(start.step)->lease()->grant(start.seat, std::move(start.share));
+            },
+            [this](DrainWorker& drain) { running_.at(drain.step)->lease()->drain(drain.seat); },
+            [this](CancelStep& cancel) {
+              running_.at(cancel.step)->cancel("node_lost", cancel.reason);
+            },
+            [this](GiveUpStep& give_up) {
+              record("step_blocked", {{"step", plan_.step(give_up.step).path},
+                                      {"why", why_name(give_up.why)},
+                                      {"reason", give_up.reason}});
+            },
+            [this](DropShared& drop) { processes_.drop_shared(drop.node, drop.shared); },
+            [this](WakeAt& wake) {
+              wake_.after(wake.time + options_.origin - monotonic_now(),
+                          [this] { tell_scheduler(TimePassed{}); });
+            }},
       order);
 }
 
@@ -267,7 +267,8 @@ void Run::stop() {
   residents_.stop([this] { loop_.stop(); });
 }
 
-int run_plan(const Interpreter& python, const Plan& plan, const Pretence& pretence, const RunOptions& options) {
+int run_plan(const Interpreter& python, const Plan& plan, const Pretence& pretence,
+             const RunOptions& options) {
   const Graph graph =
       build_graph(plan, [](const std::string& path) { return access(path.c_str(), F_OK) == 0; });
   const Allocation allocation = read_allocation(pretence, plan.settings);

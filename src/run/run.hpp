@@ -70,6 +70,7 @@ class Run final : Residents::Listener {
 };
 
 // Runs the plan on whatever allocation this is, and returns the exit status. Throws Refusal.
-int run_plan(const Interpreter& python, const Plan& plan, const Pretence& pretence, const RunOptions& options);
+int run_plan(const Interpreter& python, const Plan& plan, const Pretence& pretence,
+             const RunOptions& options);
 
 }  // namespace watchbill

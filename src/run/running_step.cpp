@@ -137,7 +137,8 @@ void RunningStep::cancel(const std::string& cause, const std::string& error) {
 
 void RunningStep::node_lost(NodeId node, const std::string& reason) {
   if (std::ranges::count(placement_, node, &Share::node) == 0) return;
-  cancel("node_lost", fmt::format("its node {} was lost: {}", run_.residents.node(node).name, reason));
+  cancel("node_lost",
+         fmt::format("its node {} was lost: {}", run_.residents.node(node).name, reason));
 }
 
 void RunningStep::wind_up(ProcessEnd ending) {
@@ -173,7 +174,9 @@ void RunningStep::finish() {
                       verdict.value("properties", Json()) != "fail";
   const bool interrupted = !executed && cancel_cause_ == "interrupted";
   Json fields{{"step", step_.path},
-              {"status", passed ? "succeeded" : interrupted ? "terminated" : "failed"},
+              {"status", passed        ? "succeeded"
+                         : interrupted ? "terminated"
+                                       : "failed"},
               {"duration", monotonic_now() - began_},
               {"node", run_.residents.node(placement_.front().node).name},
               {"pid", ending_->pid},

@@ -28,7 +28,8 @@ void send_descriptor(int socket, int descriptor) {
   rights->cmsg_type = SCM_RIGHTS;
   rights->cmsg_len = CMSG_LEN(sizeof descriptor);
   std::memcpy(CMSG_DATA(rights), &descriptor, sizeof descriptor);
-  checked(TEMP_FAILURE_RETRY(sendmsg(socket, &parcel.header, MSG_NOSIGNAL)), "sending a descriptor");
+  checked(TEMP_FAILURE_RETRY(sendmsg(socket, &parcel.header, MSG_NOSIGNAL)),
+          "sending a descriptor");
 }
 
 Descriptor receive_descriptor(int socket) {

@@ -68,12 +68,13 @@ class Caller {
   }
 
   std::function<void(std::error_code)> unless_failed(Action next) {
-    return [this, wanted = wanted_, kept = channel_, next = std::move(next)](std::error_code error) {
-      if (!*wanted) return;
-      if (!error) return next();
-      problem_ = error.message();
-      timer_.after(1, [this] { call(); });
-    };
+    return
+        [this, wanted = wanted_, kept = channel_, next = std::move(next)](std::error_code error) {
+          if (!*wanted) return;
+          if (!error) return next();
+          problem_ = error.message();
+          timer_.after(1, [this] { call(); });
+        };
   }
 
   Loop& loop_;

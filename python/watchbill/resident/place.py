@@ -164,7 +164,9 @@ def _move_in() -> None:
     enter(errand)
 
 
-def run_errand(entry: str, given: dict[str, Any], descriptor: int, address: int, inputs: dict[str, int]) -> None:
+def run_errand(
+    entry: str, given: dict[str, Any], descriptor: int, address: int, inputs: dict[str, int]
+) -> None:
     """The whole of a forked process's Python: move in, do the errand, and send what came of it."""
     global link, errand, shared, board
     link, errand, shared, board = _core.Link(descriptor), given, inputs, address
