@@ -55,7 +55,7 @@ def run_step(
         verdict["elapsed_seconds"] = time.monotonic() - started
         completion.write_marker(home, verdict, basis)
     except BaseException as error:
-        verdict.update(_failure(error), elapsed_seconds=time.monotonic() - started)
+        verdict.update(failure(error), elapsed_seconds=time.monotonic() - started)
     return verdict
 
 
@@ -95,7 +95,7 @@ def _attempt(
         await_files(step.outputs, "output", facts["config"])
         close_files(home, step.outputs)
         old_outputs.require_rewritten(left)
-        _judge(step, verdict)
+        judge(step, verdict)
     finally:
         if errand["serial"]:
             verdict["memory"] = {**_memory_used(), "dependencies": sizes}
@@ -146,7 +146,8 @@ def _execute(step: Step, errand: dict[str, Any]) -> None:
             step.run()
 
 
-def _judge(step: Step, verdict: Verdict) -> None:
+def judge(step: Step, verdict: Verdict) -> None:
+    """Run the step's comparisons, and add their results and its pictures to the verdict."""
     home = step.work_dir
     for kind, check in (
         ("properties", step.check_properties),
@@ -156,7 +157,8 @@ def _judge(step: Step, verdict: Verdict) -> None:
         if checked:
             verdict[kind] = "pass" if passed else "fail"
             marker = old_outputs.VERDICT_MARKERS[kind, verdict[kind]]
-            write_atomically(f"{home}/{marker}", f"{kind}: {verdict[kind]}\n".encode())
+            if not os.path.exists(f"{home}/{marker}"):  # Polaris's steps write their own
+                write_atomically(f"{home}/{marker}", f"{kind}: {verdict[kind]}\n".encode())
     if differences := vars(step).pop("_baseline_diffs", None):
         verdict["baseline_diffs"] = differences
         summary = json.dumps({"version": 1, "variables": differences}, indent=2)
@@ -177,7 +179,7 @@ def _memory_used() -> dict[str, int]:
     }
 
 
-def _failure(error: BaseException) -> Verdict:
+def failure(error: BaseException) -> Verdict:
     """Writes the error in the step's log too."""
     summary, _, details = describe(error).partition("\n")
     if isinstance(error, Refusal):

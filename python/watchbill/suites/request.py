@@ -7,10 +7,8 @@ import re
 from dataclasses import dataclass, field
 
 from watchbill.component import Component
-from watchbill.config import Config
+from watchbill.config import DEFAULTS, Config
 from watchbill.errors import Refusal
-
-_DEFAULTS = os.path.join(os.path.dirname(os.path.dirname(__file__)), "config", "default.cfg")
 
 
 @dataclass
@@ -50,7 +48,7 @@ class Request:
         """The options that all of a component's tasks start from, the weakest first."""
         name = component.name.replace("/", "_")
         config = Config(f"{name}.cfg")
-        for file in (_DEFAULTS, *machine_files, *filter(None, [self.suite_config])):
+        for file in (DEFAULTS, *machine_files, *filter(None, [self.suite_config])):
             config.add_from_file(file)
         for stem in dict.fromkeys((name, os.path.basename(component.name))):
             file = f"{component.directory}/{stem}.cfg"

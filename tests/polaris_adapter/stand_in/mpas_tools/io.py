@@ -1,0 +1,1 @@
+default_format = default_engine = None
