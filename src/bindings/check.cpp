@@ -17,13 +17,15 @@ namespace watchbill {
 void bind_check(nb::module_& module) {
   module.def(
       "continue_traced",
-      [](const Json& assignment, int stacks) {
+      [](const Json& assignment, bool stays_python) {
+        const int stacks = stays_python ? memory_file("stacks").release() : -1;
         const Path notebook = fmt::format(
             "{}/{}.{}.jsonl", assignment["notebooks"].get<std::string>(), host_name(), getpid());
         // Python is not told of the fork: it has one thread, and only the child goes on with it.
         continue_traced({assignment["surroundings"], assignment["territory"], notebook, stacks});
+        return stacks;
       },
-      nb::arg("assignment"), nb::arg("stacks"));
+      nb::arg("assignment"), nb::arg("stays_python"));
   module.def("tell_tracer", &tell_tracer, nb::arg("message"));
   module.def("check_text", &step_text, nb::arg("step"));
   module.def("flush_c_streams", [] { std::fflush(nullptr); });

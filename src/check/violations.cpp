@@ -59,14 +59,26 @@ bool is_deliberate(const Json& probe) {
   return probe.value("direct", false) && !name.starts_with('.') && !name.starts_with('<');
 }
 
+// Files that the step made beside an output, and then renamed to it.
+std::set<std::string> drafts_in(const Entries& entries) {
+  std::set<std::string> created;
+  for (const auto& entry : entries) {
+    if (entry.value("action", "") == "creates") created.insert(entry["subject"]);
+  }
+  std::set<std::string> drafts;
+  for (const auto& entry : entries) {
+    if (entry["kind"] == "draft" && created.contains(entry["subject"])) {
+      drafts.insert(entry["subject"]);
+    }
+  }
+  return drafts;
+}
+
 int size_of(const Json& entry) { return entry.value("busy", 0) + entry.value("peak", 0); }
 
 std::vector<Json> judge_step(const Plan& plan, const Graph& graph, const Writers& writers,
                              std::size_t self, const Entries& entries) {
-  std::set<std::string> drafts;  // written beside an output, then renamed to it
-  for (const auto& entry : entries) {
-    if (entry["kind"] == "draft") drafts.insert(entry["subject"]);
-  }
+  const auto drafts = drafts_in(entries);
   std::vector<bool> ancestors;
   std::vector<Json> kept;
   std::map<Json, std::size_t> places;

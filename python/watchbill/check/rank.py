@@ -10,7 +10,7 @@ from watchbill import _core
 if __name__ == "__main__":
     with open(sys.argv[1], "rb") as file:
         assignment = json.load(file)
-    _core.continue_traced(assignment, -1)
+    _core.continue_traced(assignment, stays_python=False)
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
     os.chdir(os.getcwd())  # into the copy, if the launcher started us in the original

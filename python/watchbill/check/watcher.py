@@ -59,8 +59,7 @@ class Watcher:
         self._step = self._brief["steps"][path] if path else self._brief["loaders"]
         self._assignment = {"surroundings": self._brief["surroundings"], **self._step}
         if self._brief["traced"]:
-            stacks = os.memfd_create("stacks")
-            _core.continue_traced(self._assignment, stacks)
+            stacks = _core.continue_traced(self._assignment, stays_python=True)
             faulthandler.register(signal.SIGURG, stacks, all_threads=False)
         self._inherited_kib = _memory_kib()["RssAnon"]
         if errand["role"] == "worker":
