@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "schedule/shortfall.hpp"
 #include "schedule/state.hpp"
@@ -57,19 +58,40 @@ std::optional<Grant> Scheduler::State::find_room(StepId step) {
   const Rooms& rooms = books_.ledger.rooms();
   Search search{.first = first_choice(step)};
   auto grant = fit(ask_of(step), rooms, search);
-  if (!grant) return grant;
+  if (!grant || worth_waiting(step, *grant)) return std::nullopt;
   if (passed_over_.empty()) {
     reservation_.reset();
     return grant;
   }
-  Reservation& reserved = reservation();
+  Reservation& reserved = reservation(passed_over_.front());
   if (!reserved.allows(*grant, expected_end(step, *grant))) {
-    search.avoid = &reserved.nodes();
+    search.avoids = [&](NodeId node) { return reserved.holds_room_on(node); };
     grant = fit(ask_of(step), rooms, search);
-    if (!grant || !reserved.allows(*grant, expected_end(step, *grant))) return std::nullopt;
+    if (!grant || worth_waiting(step, *grant) ||
+        !reserved.allows(*grant, expected_end(step, *grant)))
+      return std::nullopt;
   }
   reserved.admit(*grant, expected_end(step, *grant));
   return grant;
+}
+
+// Whether it would end sooner by waiting for its full width. No step expects that before the most
+// urgent one starts, and a start that is already late is expected to be as late again.
+bool Scheduler::State::worth_waiting(StepId step, const Grant& narrow) {
+  FullWidth* full = entries_[index(step)].full.get();
+  if (full == nullptr || running_.steps.empty()) return false;
+  const auto widest = full->ask.fewest_cores();
+  if (cores_of(narrow) >= widest) return false;
+  const bool urgent = passed_over_.empty();
+  if (!std::exchange(full->awaited, true) && urgent) reservation_.reset();
+  const Seconds wait = std::abs(reservation(urgent ? step : passed_over_.front()).start() - now_);
+  full->awaited = wait + duration_on(step, widest) < duration_on(step, cores_of(narrow));
+  return full->awaited;
+}
+
+const Ask& Scheduler::State::wanted_by(StepId step) const {
+  const Entry& entry = entries_[index(step)];
+  return entry.full && entry.full->awaited ? entry.full->ask : entry.ask;
 }
 
 // Spreading gives each step more of a node's bandwidth, but breaks up room that a larger one needs.
@@ -80,24 +102,24 @@ Rooms::First Scheduler::State::first_choice(StepId step) const {
   return harmless ? Rooms::First::emptiest : Rooms::First::fullest;
 }
 
-// A step with fewer cores than its target is taken to be slower in proportion. A lease's size will
-// change, so its duration stands.
-Seconds Scheduler::State::expected_end(StepId step, const Grant& grant) const {
-  const auto& duration = policy_.durations[index(step)];
-  if (!duration) return unknown_time;
-  const Request& request = *ask_of(step).request;
-  if (request.pool) return now_ + *duration;
-  double cores = 0;
-  for (const Claim& claim : grant) cores += claim.cores;
-  return now_ + *duration * (static_cast<double>(request.target_cores()) / cores);
+// A step with fewer cores than its target is taken to be slower in proportion.
+Seconds Scheduler::State::duration_on(StepId step, std::int64_t cores) const {
+  const auto target = std::min(ask_of(step).request->target_cores(), cores_);
+  return policy_.durations[index(step)].value_or(unknown_time) *
+         (static_cast<double>(target) / static_cast<double>(cores));
 }
 
-Reservation& Scheduler::State::reservation() {
-  const StepId step = passed_over_.front();
+// A lease's size will change, so it is given the benefit of the doubt.
+Seconds Scheduler::State::expected_end(StepId step, const Grant& grant) const {
+  if (ask_of(step).lease) return now_ + policy_.durations[index(step)].value_or(unknown_time);
+  return now_ + duration_on(step, cores_of(grant));
+}
+
+Reservation& Scheduler::State::reservation(StepId step) {
   if (!reservation_ || reservation_->step() != step) {
     auto& since = entries_[index(step)].urgent_since;
     if (!since) since = turn_;
-    reservation_.emplace(step, ask_of(step), *since, running_, books_.ledger.rooms(), now_);
+    reservation_.emplace(step, wanted_by(step), *since, running_, books_.ledger.rooms(), now_);
   }
   return *reservation_;
 }
@@ -157,6 +179,10 @@ std::string Scheduler::State::why_waiting(StepId step) const {
   }
   const Rooms& rooms = books_.ledger.rooms();
   if (!fit(ask_of(step), rooms)) return find_shortfall(ask_of(step), rooms, Of::free_room).cause;
+  if (!fit(wanted_by(step), rooms)) {
+    return fmt::format("it will end sooner by waiting for {}",
+                       count_of(wanted_by(step).fewest_cores(), "core"));
+  }
   return fmt::format("the room is held for '{}', which is more urgent",
                      plan_.step(backlog_.ready().begin()->second).path);
 }

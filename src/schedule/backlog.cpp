@@ -15,7 +15,7 @@ std::vector<StepId> by_critical_path(const Plan& plan, const Graph& graph, const
     const Request& request = plan.steps[i].request;
     const auto cores =
         request.pool ? std::int64_t{request.pool->workers.minimum} * request.pool->cores_per_worker
-                     : std::int64_t{request.tasks.target} * request.cores_per_task.target;
+                     : request.target_cores();
     keys.emplace_back(-lengths[i], -cores, request.memory ? -request.memory->minimum : 0,
                       static_cast<StepId>(i));
   }

@@ -17,8 +17,7 @@ void Scheduler::State::restore_minimums() {
 
 void Scheduler::State::balance_leases() {
   if (running_.leases.empty()) return;
-  drain_for_overdue_steps();
-  grow_leases();
+  grow_leases(drain_for_overdue_steps());
   const bool room_wanted =
       std::ranges::any_of(passed_over_, [&](StepId step) { return !runs_alone(step); }) ||
       std::ranges::any_of(running_.leases, [&](const auto& entry) {
@@ -44,38 +43,45 @@ void Scheduler::State::balance_leases() {
   }
 }
 
-// For one step at a time, and only if that would let it start.
-void Scheduler::State::drain_for_overdue_steps() {
-  draining_for_.reset();
-  for (const StepId step : passed_over_) {
-    if (runs_alone(step) || now_ < backlog_.ready_since(step) + policy_.patience) continue;
-    const auto relief = find_relief(ask_of(step), running_, books_.ledger.rooms());
-    if (!relief) continue;
-    if (step != passed_over_.front() && (fit(ask_of(step), books_.ledger.rooms()) ||
-                                         !reservation().allows(relief->grant, unknown_time))) {
-      continue;
-    }
-    for (const auto& entry : relief->seats) entry.first->drain(*entry.second);
-    draining_for_ = step;
-    return;
+// For one step at a time, and only if that would let it start. Returns the room that it will get.
+Grant Scheduler::State::drain_for_overdue_steps() {
+  Rooms& rooms = books_.ledger.rooms();
+  auto overdue = passed_over_;
+  std::erase_if(overdue, [&](StepId step) {
+    return runs_alone(step) || now_ < backlog_.ready_since(step) + policy_.patience ||
+           fit(wanted_by(step), rooms);
+  });
+  if (!overdue.empty()) {
+    Trial trial(rooms);
+    if (free_spare_seats(running_, trial).empty()) return {};
+    std::erase_if(overdue, [&](StepId step) { return !fit(wanted_by(step), rooms); });
   }
+  for (const StepId step : overdue) {
+    const auto relief = find_relief(wanted_by(step), running_, rooms);
+    if (!relief) continue;
+    if (step != passed_over_.front() &&
+        !reservation(passed_over_.front()).allows(relief->grant, unknown_time))
+      continue;
+    for (const auto& entry : relief->seats) entry.first->drain(*entry.second);
+    return relief->grant;
+  }
+  return {};
 }
 
 // A seat can be had back, so leases may use reserved room that would otherwise stand idle for long.
-void Scheduler::State::grow_leases() {
-  if (draining_for_) return;
+void Scheduler::State::grow_leases(const Grant& promised) {
   for (const auto& entry : running_.leases) {
     Lease& lease = *entry.second;
     if (!lease.wants_more() || books_.ledger.rooms().free_cores() == 0) continue;
-    Search search;
-    if (!passed_over_.empty()) {
-      const Reservation& reserved = reservation();
-      const bool distant =
-          reserved.start() != unknown_time && reserved.start() > now_ + policy_.patience;
-      const bool awaited = !reserved.firm() || distant;
-      if (!awaited) search.avoid = &reserved.nodes();
-    }
-    lease.grow(lease.wanted(), search);
+    const Reservation* reserved =
+        passed_over_.empty() ? nullptr : &reservation(passed_over_.front());
+    const bool imminent =
+        reserved != nullptr && reserved->firm() &&
+        (reserved->start() == unknown_time || reserved->start() <= now_ + policy_.patience);
+    lease.grow(lease.wanted(), {.avoids = [&](NodeId node) {
+                 return (imminent && reserved->holds_room_on(node)) ||
+                        std::ranges::count(promised, node, &Claim::node) > 0;
+               }});
   }
 }
 

@@ -138,6 +138,12 @@ std::optional<Grant> fit_across_nodes(const Ask& ask, const Rooms& rooms, const 
 
 }  // namespace
 
+std::int64_t cores_of(const Grant& grant) {
+  std::int64_t cores = 0;
+  for (const Claim& claim : grant) cores += claim.cores;
+  return cores;
+}
+
 std::optional<Grant> seat_on_one_node(const Ask& ask, Room room, int seats) {
   if (std::int64_t{seats} * ask.request->pool->cores_per_worker > room.free_cores()) {
     return std::nullopt;

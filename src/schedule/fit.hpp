@@ -2,7 +2,7 @@
 #pragma once
 
 #include <algorithm>
-#include <map>
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -13,13 +13,13 @@ namespace watchbill::scheduling {
 // A step's claims, one for each node. For a lease: its driver's, then its minimum of seats.
 using Grant = std::vector<Claim>;
 
+std::int64_t cores_of(const Grant& grant);
+
 struct Search {
   Rooms::First first = Rooms::First::emptiest;
-  const std::map<NodeId, Room>* avoid = nullptr;
+  std::function<bool(NodeId)> avoids;
 
-  [[nodiscard]] bool allows(const Room& room) const {
-    return avoid == nullptr || !avoid->contains(room.node());
-  }
+  [[nodiscard]] bool allows(const Room& room) const { return !avoids || !avoids(room.node()); }
 };
 
 // As near to the ask's targets as there is room for, and on one node if that is as wide.

@@ -1,84 +1,96 @@
 #include "schedule/reservation.hpp"
 
 #include <algorithm>
-#include <set>
 
 namespace watchbill::scheduling {
 namespace {
 
-// Frees claims on trial, and notices when the ask comes to fit.
+// Notices when an ask comes to fit, as claims are freed on trial.
 class Lookahead {
  public:
-  Lookahead(const Ask& ask, Rooms& rooms) : ask_(ask), rooms_(rooms), trial_(rooms) {}
+  Lookahead(const Ask& ask, const Rooms& rooms, const Trial& trial)
+      : ask_(ask), rooms_(rooms), trial_(trial) {}
 
-  void free(const Claim& claim) {
-    trial_.free(claim);
-    if (!rooms_.lost(claim.node)) touched_.push_back(claim.node);
-  }
-
-  std::optional<Grant> grant() {
-    std::optional<Grant> found;
+  std::optional<Grant> grant(bool must_look) {
+    const auto& freed = trial_.freed();
+    if (ask_.fewest_cores() > rooms_.free_cores()) return std::nullopt;
     if (ask_.spans_nodes()) {
-      if (!touched_.empty()) found = fit(ask_, rooms_);
-    } else {
-      for (auto node = touched_.begin(); node != touched_.end() && !found; ++node) {
-        found = fit_on(ask_, rooms_[*node]);
-      }
+      // Each look sorts every node, so they thin out.
+      const bool look = must_look || ++asked_ == next_look_;
+      if (look) next_look_ += 1 + next_look_ / 8;
+      return look ? fit(ask_, rooms_) : std::nullopt;
     }
-    touched_.clear();
-    return found;
+    while (seen_ < freed.size()) {
+      const NodeId node = freed[seen_++]->node;
+      if (rooms_.lost(node)) continue;
+      if (auto found = fit_on(ask_, rooms_[node])) return found;
+    }
+    return std::nullopt;
   }
 
  private:
   const Ask& ask_;
-  Rooms& rooms_;
-  Trial trial_;
-  std::vector<NodeId> touched_;
+  const Rooms& rooms_;
+  const Trial& trial_;
+  std::size_t seen_ = 0;
+  std::size_t asked_ = 0;
+  std::size_t next_look_ = 1;
 };
 
-void free_draining_seats(const Running& running, Lookahead& ahead, std::set<const Seat*>& freed) {
+std::set<const Seat*> free_draining_seats(const Running& running, Trial& trial) {
+  std::set<const Seat*> freed;
   for (const auto& lease : running.leases) {
+    if (lease.second->draining() == 0) continue;
     for (const auto& entry : lease.second->seats()) {
       if (!entry.second.draining) continue;
-      ahead.free(entry.second.booking.claim);
+      trial.free(entry.second.booking.claim);
       freed.insert(&entry.second);
     }
   }
+  return freed;
 }
 
 }  // namespace
 
+std::set<const Seat*> free_spare_seats(const Running& running, Trial& trial) {
+  auto freed = free_draining_seats(running, trial);
+  for (const auto& lease : running.leases) {
+    for (const Seat* seat : lease.second->surplus(lease.second->minimum())) {
+      trial.free(seat->booking.claim);
+      freed.insert(seat);
+    }
+  }
+  return freed;
+}
+
 Reservation::Reservation(StepId step, const Ask& ask, std::uint32_t turn, const Running& running,
                          Rooms& rooms, Seconds now)
     : step_(step), start_(now), everything_(ask.request->alone) {
+  const auto is_elder = [&](const ExpectedEnd& end) {
+    return end.time == unknown_time && end.turn < turn;
+  };
   const auto wait_for = [&](const ExpectedEnd& end) {
     start_ = std::max(now, end.time);
-    firm_ = end.time != unknown_time || end.turn >= turn;
+    firm_ = !is_elder(end);
   };
   if (everything_) {
     wait_for(running.steps.rbegin()->first);
     return;
   }
-  Lookahead ahead(ask, rooms);
-  std::set<const Seat*> freed;
-  free_draining_seats(running, ahead, freed);
-  for (const auto& lease : running.leases) {
-    for (const Seat* seat : lease.second->surplus(lease.second->minimum())) {
-      ahead.free(seat->booking.claim);
-      freed.insert(seat);
-    }
-  }
-  auto grant = ahead.grant();
-  for (auto next = running.steps.begin(); !grant && next != running.steps.end(); ++next) {
+  Trial trial(rooms);
+  Lookahead ahead(ask, rooms, trial);
+  const auto freed = free_spare_seats(running, trial);
+  auto grant = freed.empty() ? std::nullopt : ahead.grant(true);
+  for (auto next = running.steps.begin(); !grant && next != running.steps.end();) {
     wait_for(next->first);
-    const Holding& holding = next->second;
-    for (const Booking& booking : holding.bookings) ahead.free(booking.claim);
+    const Holding& holding = (next++)->second;
+    for (const Booking& booking : holding.bookings) trial.free(booking.claim);
     if (holding.lease) {
       for (const auto& entry : holding.lease->seats()) {
-        if (!freed.contains(&entry.second)) ahead.free(entry.second.booking.claim);
+        if (!freed.contains(&entry.second)) trial.free(entry.second.booking.claim);
       }
     }
-    grant = ahead.grant();
+    grant = ahead.grant(next == running.steps.end() || (firm_ && is_elder(next->first)));
   }
   for (const Claim& claim : grant.value_or(Grant{})) {
     spare_.try_emplace(claim.node, rooms[claim.node]).first->second.take(claim);
@@ -112,16 +124,18 @@ void Reservation::admit(const Grant& grant, Seconds end) {
 }
 
 std::optional<Relief> find_relief(const Ask& ask, const Running& running, Rooms& rooms) {
-  Lookahead ahead(ask, rooms);
-  std::set<const Seat*> draining;
-  free_draining_seats(running, ahead, draining);
-  auto grant = ahead.grant();
+  Trial trial(rooms);
+  Lookahead ahead(ask, rooms, trial);
+  free_draining_seats(running, trial);
+  auto grant = ahead.grant(true);
   Relief relief;
   for (auto lease = running.leases.rbegin(); !grant && lease != running.leases.rend(); ++lease) {
-    for (Seat* seat : lease->second->surplus(lease->second->minimum())) {
-      ahead.free(seat->booking.claim);
+    const auto seats = lease->second->surplus(lease->second->minimum());
+    for (Seat* seat : seats) {
+      trial.free(seat->booking.claim);
       relief.seats.emplace_back(lease->second, seat);
-      if ((grant = ahead.grant())) break;
+      grant = ahead.grant(seat == seats.back());
+      if (grant) break;
     }
   }
   if (!grant) return std::nullopt;

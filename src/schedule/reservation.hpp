@@ -7,6 +7,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <vector>
 
 #include "schedule/running.hpp"
@@ -22,8 +23,7 @@ class Reservation {
   [[nodiscard]] StepId step() const { return step_; }
   [[nodiscard]] Seconds start() const { return start_; }
   [[nodiscard]] bool firm() const { return firm_; }
-  // What will be left of its nodes once it has started.
-  [[nodiscard]] const std::map<NodeId, Room>& nodes() const { return spare_; }
+  [[nodiscard]] bool holds_room_on(NodeId node) const { return spare_.contains(node); }
 
   [[nodiscard]] bool allows(const Grant& grant, Seconds end) const;
   void admit(const Grant& grant, Seconds end);
@@ -35,14 +35,18 @@ class Reservation {
   Seconds start_;
   bool firm_ = true;
   bool everything_;
-  std::map<NodeId, Room> spare_;
+  std::map<NodeId, Room> spare_;  // what will be left of its nodes once it has started
 };
 
-// The fewest seats, last first, whose return would let the ask start, with the grant it would get.
+// Seats whose return would let an ask start, with the grant that it would then get.
 struct Relief {
   Grant grant;
   std::vector<std::pair<Lease*, Seat*>> seats;  // beside those already draining
 };
+// Takes no more than it must, and from the least urgent leases first.
 std::optional<Relief> find_relief(const Ask& ask, const Running& running, Rooms& rooms);
+
+// Frees every seat that is draining or could be, and returns them.
+std::set<const Seat*> free_spare_seats(const Running& running, Trial& trial);
 
 }  // namespace watchbill::scheduling

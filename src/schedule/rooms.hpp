@@ -75,6 +75,7 @@ class Trial {
     rooms_.give_back(claim);
     freed_.push_back(&claim);
   }
+  [[nodiscard]] const std::vector<const Claim*>& freed() const { return freed_; }
 
  private:
   Rooms& rooms_;

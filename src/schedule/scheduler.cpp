@@ -11,10 +11,15 @@
 namespace watchbill {
 namespace {
 
-Policy with_every_duration(Policy policy, const Plan& plan) {
+Policy with_durations_on(std::int64_t cores, Policy policy, const Plan& plan) {
   policy.durations.resize(plan.steps.size());
   for (std::size_t i = 0; i < plan.steps.size(); ++i) {
-    if (!policy.durations[i]) policy.durations[i] = plan.steps[i].estimate;
+    auto& duration = policy.durations[i];
+    if (!duration) duration = plan.steps[i].estimate;
+    const auto target = plan.steps[i].request.target_cores();
+    if (duration && target > cores && cores > 0) {
+      *duration *= static_cast<double>(target) / static_cast<double>(cores);
+    }
   }
   return policy;
 }
@@ -35,8 +40,9 @@ Scheduler::State::State(const Plan& plan, const Graph& graph, std::vector<Capaci
     : plan_(plan),
       graph_(graph),
       nodes_(std::move(nodes)),
-      policy_(with_every_duration(std::move(policy), plan)),
       empty_(nodes_),
+      cores_(empty_.free_cores()),
+      policy_(with_durations_on(cores_, std::move(policy), plan)),
       books_{Ledger(nodes_)},
       backlog_(plan, graph, policy_),
       entries_(plan.steps.size()),
@@ -46,9 +52,8 @@ Scheduler::State::State(const Plan& plan, const Graph& graph, std::vector<Capaci
   for (std::size_t i = 0; i < entries_.size(); ++i) {
     if (graph.finished[i]) continue;
     const auto step = static_cast<StepId>(i);
-    make_entry(step);
-    for (const Input& input : ask_of(step).shared) ++steps_naming_[index(input.id)];
-    if (fit(ask_of(step), empty_)) continue;
+    for (const SharedId input : plan.steps[i].request.shared) ++steps_naming_[index(input)];
+    if (make_entry(step)) continue;
     const auto shortfall = find_shortfall(ask_of(step), empty_, Of::allocation);
     throw Refusal(fmt::format("{} can never start: {}", name_with_purpose(plan, graph, step),
                               shortfall.cause),
@@ -56,7 +61,8 @@ Scheduler::State::State(const Plan& plan, const Graph& graph, std::vector<Capaci
   }
 }
 
-void Scheduler::State::make_entry(StepId step) {
+// Says whether the step fits the allocation.
+bool Scheduler::State::make_entry(StepId step) {
   Entry& entry = entries_[index(step)];
   const Request& request = plan_.step(step).request;
   entry.ask = make_ask(plan_, request, empty_);
@@ -67,6 +73,18 @@ void Scheduler::State::make_entry(StepId step) {
   entry.bulk = static_cast<int>(std::min<std::int64_t>(
       entry.ask.spans_nodes() ? bulk / parts : bulk, empty_.most_free_cores()));
   ++bulks_[entry.bulk];
+
+  entry.full.reset();
+  const auto widest = fit(entry.ask, empty_);
+  if (widest && !request.pool && policy_.durations[index(step)] &&
+      cores_of(*widest) > entry.ask.fewest_cores()) {
+    entry.full = std::make_unique<FullWidth>(FullWidth{request, entry.ask});
+    Request& full = entry.full->request;
+    entry.full->ask.request = &full;
+    full.cores_per_task.minimum = widest->front().cores / widest->front().tasks;
+    full.tasks.minimum = static_cast<int>(cores_of(*widest) / full.cores_per_task.minimum);
+  }
+  return widest.has_value();
 }
 
 void Scheduler::State::forget_bulk(StepId step) {
@@ -138,8 +156,7 @@ void Scheduler::State::apply(const NodeLost& event) {
   for (const StepId step : graph_.order) {
     if (stopping_ || !backlog_.pending(step) || graph_.finished[index(step)]) continue;
     forget_bulk(step);
-    make_entry(step);
-    if (fit(ask_of(step), empty_)) continue;
+    if (make_entry(step)) continue;
     give_up(
         step, GiveUpStep::Why::no_longer_fits,
         fmt::format("{}: {}", loss, find_shortfall(ask_of(step), empty_, Of::allocation).cause));

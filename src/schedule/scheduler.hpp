@@ -98,7 +98,7 @@ struct Policy {
   enum class Ordering { critical_path, first_come, serial };
   Ordering ordering = Ordering::critical_path;
   std::optional<Seconds> deadline;  // the job's end, on the clock that `react` is given
-  // By step: its estimate, else its duration in an earlier run. May be empty.
+  // By step, at its target width: its estimate, else its duration in an earlier run. May be empty.
   std::vector<std::optional<Seconds>> durations;
   Seconds patience = 3;  // how long a ready step waits before busy leases are drained for it
 };
