@@ -1,6 +1,7 @@
 import pytest
 
 from harness import Suite
+from slurm import slurm, slurm_cluster  # noqa: F401
 
 
 @pytest.fixture

@@ -8,7 +8,6 @@ Nodes n1, n2 and n3 each claim 4 cores, 4 GiB and 2 GPUs. Each has a private /tm
 """
 
 import os
-import shlex
 import shutil
 import signal
 import subprocess
@@ -92,9 +91,10 @@ class Cluster:
 
         The job's output goes to sbatch.out.
         """
-        script = "exec " + shlex.join(map(str, argv))
+        script = self.directory / "job.sh"
+        script.write_text('#!/bin/sh\nexec "$@"\n')
         fixed = ["--wait", "--no-kill", "--no-requeue", "--output=sbatch.out", f"-N{nodes}"]
-        return self.on("login", ["sbatch", *fixed, *options, "--wrap", script])
+        return self.on("login", ["sbatch", *fixed, *options, script, *argv])
 
     def jobs(self):
         return self.ask("squeue", "--noheader", "--format=%i").split()

@@ -124,14 +124,19 @@ Launcher find_mpi_launcher(const Allocation& allocation, const Json& settings) {
   return launcher;
 }
 
-Command mpi_launch(const Launcher& launcher, const Path& wrapper, const RankTable& table,
-                   const MpiRequest& request) {
+Command mpi_launch(const std::optional<Launcher>& launcher, const Path& wrapper,
+                   const RankTable& table, const MpiRequest& request) {
   std::vector<HostTasks> hosts;
   hosts.reserve(table.nodes.size());
   for (const auto& node : table.nodes) {
     hosts.push_back({table.one_host ? "" : node.name, static_cast<int>(node.ranks.size())});
   }
-  Command command = launch_on(launcher, hosts, request.environment);
+  Command command{.environment = request.environment};
+  if (launcher) {
+    command = launch_on(*launcher, hosts, request.environment);
+  } else {
+    command.environment.merge(without_launch_variables());
+  }
   command.directory = request.directory;
   command.argv.push_back(wrapper);
   const auto words = rank_arguments(table, request.args);

@@ -38,8 +38,8 @@ std::vector<NodeRanks> place_ranks(const MpiRequest& request,
 // the batch system, so keep the answer. Throws Refusal.
 Launcher find_mpi_launcher(const Allocation& allocation, const Json& settings);
 
-// `wrapper` is watchbill-rank.
-Command mpi_launch(const Launcher& launcher, const Path& wrapper, const RankTable& table,
-                   const MpiRequest& request);
+// `wrapper` is watchbill-rank. Only one rank, on this machine, can do without a launcher.
+Command mpi_launch(const std::optional<Launcher>& launcher, const Path& wrapper,
+                   const RankTable& table, const MpiRequest& request);
 
 }  // namespace watchbill

@@ -18,6 +18,7 @@ constexpr char program_mark = '+';
 
 // A node's position and the rank's position there.
 std::pair<std::size_t, std::size_t> locate(const Json& heading) {
+  if (heading.at("tasks") == Json::array({1}) && own_rank().value_or(0) == 0) return {0, 0};
   if (!heading.at("one_host").get<bool>()) {
     const auto node = find_host(heading.at("names").get<std::vector<std::string>>(), own_host());
     if (const auto local = own_local_rank(); node && local) return {*node, *local};
@@ -64,7 +65,7 @@ OwnRank find_own_rank(const std::vector<std::string>& arguments) {
   }
   const RankPlace place = layout.at("ranks").at(local);
   OwnRank own{place.cpus, gpu_mask(layout.at("gpus"), place.gpus), {}};
-  own.environment[rank_marker] = heading.at("launch").get<std::string>() + '/' + name;
+  own.environment[rank_marker] = rank_mark(heading.at("launch"), name);
   for (const auto& word : arguments) {
     if (word.starts_with(program_mark)) own.program.push_back(word.substr(1));
   }

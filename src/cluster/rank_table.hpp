@@ -10,8 +10,11 @@
 
 namespace watchbill {
 
-// Holds "<launch>/<node>" in every rank and all that it starts, so that residents can find them.
+// Set in every rank, and so in all that it starts, for residents to find them by.
 inline constexpr auto rank_marker = "WATCHBILL_RANK_OF";
+inline std::string rank_mark(const std::string& launch, const std::string& node) {
+  return launch + '/' + node;
+}
 
 struct RankPlace {
   std::vector<int> cpus;

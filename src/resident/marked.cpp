@@ -6,11 +6,12 @@
 
 #include "base/files.hpp"
 #include "base/process_tree.hpp"
+#include "cluster/rank_table.hpp"
 
 namespace watchbill {
 
 std::vector<pid_t> marked_processes(const std::string& marker) {
-  const std::string wanted = '\0' + fmt::format("{}={}", marker_variable, marker) + '\0';
+  const std::string wanted = '\0' + fmt::format("{}={}", rank_marker, marker) + '\0';
   std::vector<pid_t> found;
   for (const pid_t pid : numbered_entries("/proc")) {
     const auto path = fmt::format("/proc/{}/environ", pid);

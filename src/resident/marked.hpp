@@ -9,8 +9,6 @@
 
 namespace watchbill {
 
-inline constexpr const char* marker_variable = "WATCHBILL_RANK_OF";
-
 // This user's live processes whose marker has this value.
 std::vector<pid_t> marked_processes(const std::string& marker);
 

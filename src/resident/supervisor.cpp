@@ -61,7 +61,9 @@ void Supervisor::obey(Json order) {
   if (type == "fork") {
     fork(process, std::move(order));
   } else if (type == "watch") {
-    admit(process, order).marker = order["marker"];
+    Ward& ranks = admit(process, order);
+    ranks.marker = order["marker"];
+    ranks.companion = order["companion"];
   } else if (type == "kill") {
     kill(process, order["cause"], order["detail"]);
   } else if (const auto found = wards_.find(process); found != wards_.end()) {

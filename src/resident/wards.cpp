@@ -32,7 +32,8 @@ std::vector<Sentence> judge(const Wards& wards, MiB node_memory, bool machine_is
   bool relief_is_coming = false;
   for (const auto& entry : wards) {
     const Ward& ward = entry.second;
-    const MiB taken = to_mib(ward.taken);
+    const auto companion = wards.find(ward.companion);
+    const MiB taken = to_mib(ward.taken + (companion == wards.end() ? 0 : companion->second.taken));
     const MiB excess = ward.memory == 0 ? 0 : taken - ward.limit();
     if (!ward.cause.empty()) {
       relief_is_coming |= ward.cause == "memory";

@@ -14,8 +14,9 @@ namespace watchbill {
 
 // A forked child with all that it starts, or the ranks of one MPI launch on this node.
 struct Ward {
-  pid_t pid = 0;       // 0 until it is forked, and for ranks
-  std::string marker;  // ranks only
+  pid_t pid = 0;          // 0 until it is forked, and for ranks
+  std::string marker;     // ranks only
+  ProcessId companion{};  // ranks only: their step's own process, whose memory counts with theirs
   const Board* board = nullptr;
   std::size_t board_position = 0;
 

@@ -18,6 +18,7 @@ struct RunContext {
   bool serial = false;
   Seconds origin = 0;  // the Unix time from which events count
   Json available;      // the whole allocation, as a step's constrain_resources sees it
+  std::optional<Launcher> mpi_launcher;  // found at the first launch
 };
 
 // Records an event that one of the step's processes sent.

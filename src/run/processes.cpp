@@ -30,11 +30,12 @@ ProcessId Processes::start(Errand errand, OnMessage on_message, OnEnd on_end) {
 }
 
 ProcessId Processes::watch(const std::string& marker, const Share& share, bool declared,
-                           OnEnd on_end) {
+                           ProcessId companion, OnEnd on_end) {
   const ProcessId id = add(share.node, nullptr, std::move(on_end));
   residents_.send(share.node, {{"type", "watch"},
                                {"process", id},
                                {"marker", marker},
+                               {"companion", companion},
                                {"memory", share.memory},
                                {"declared", declared}});
   return id;

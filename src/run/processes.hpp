@@ -48,8 +48,9 @@ class Processes {
   ProcessId start(Errand errand, OnMessage on_message, OnEnd on_end);
 
   // Counts the processes on the share's node that carry this marker against its memory. They end
-  // by `kill`, or by passing the limit.
-  ProcessId watch(const std::string& marker, const Share& share, bool declared, OnEnd on_end);
+  // by `kill`, or by passing the limit, which they share with `companion` if it is on that node.
+  ProcessId watch(const std::string& marker, const Share& share, bool declared, ProcessId companion,
+                  OnEnd on_end);
 
   // Both do nothing to a process that has ended.
   void send(ProcessId id, Json message);

@@ -123,6 +123,13 @@ void RunningStep::hear(Json message) {
     record_from_process(run_, step_, std::move(message));
   } else if (lease_) {
     lease_->hear_driver(message);
+  } else if (message["type"] == "launch" && cancel_cause_.empty()) {
+    if (!launches_) {
+      launches_ = std::make_unique<Launches>(run_, step_, placement_, *process_,
+                                             std::bind_front(&RunningStep::tell, this),
+                                             std::bind_front(&RunningStep::cancel, this));
+    }
+    launches_->start(message);
   }
 }
 
@@ -144,6 +151,7 @@ void RunningStep::node_lost(NodeId node, const std::string& reason) {
 void RunningStep::wind_up(ProcessEnd ending) {
   ending_ = std::move(ending);
   timeout_.cancel();
+  if (launches_) return launches_->close([this] { finish(); });
   if (!lease_) return finish();
   lease_->close([this] { finish(); });
 }
@@ -180,7 +188,8 @@ void RunningStep::finish() {
               {"duration", monotonic_now() - began_},
               {"node", run_.residents.node(placement_.front().node).name},
               {"pid", ending_->pid},
-              {"peak_memory_mib", ending_->peak + (lease_ ? lease_->peak_memory() : 0)},
+              {"peak_memory_mib", ending_->peak + (lease_ ? lease_->peak_memory() : 0) +
+                                      (launches_ ? launches_->peak_memory() : 0)},
               {"verdict", verdict}};
   if (!ending_->returned) {
     fields["cause"] = cancel_cause_.empty() ? ending_->cause : cancel_cause_;

@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "run/launches.hpp"
 #include "run/lease.hpp"
 
 namespace watchbill {
@@ -37,6 +38,7 @@ class RunningStep {
   Placement placement_;
   ChannelPtr driver_;
   std::unique_ptr<Lease> lease_;
+  std::unique_ptr<Launches> launches_;
   std::optional<ProcessId> process_;
   Timer timeout_{run_.loop};
   Seconds began_ = monotonic_now();

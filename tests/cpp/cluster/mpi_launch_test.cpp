@@ -35,7 +35,7 @@ TEST(Ranks, MayCutTheBookingAnotherWayButNotExceedIt) {
 TEST(UnevenLaunches, AreSpeltForEachLauncher) {
   const auto line = [](Launcher::Kind kind) {
     const RankTable table{"id", false, place_ranks(whole, booked)};
-    return shell_words(mpi_launch({kind, {"go"}, {22, 5}}, "wrap", table, whole).argv);
+    return shell_words(mpi_launch(Launcher{kind, {"go"}, {22, 5}}, "wrap", table, whole).argv);
   };
   EXPECT_THAT(line(Launcher::Kind::pals),
               StartsWith("go --no-transfer --cpu-bind none -n 3 --ppn 1 --hosts a,a,b wrap "));
