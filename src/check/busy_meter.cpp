@@ -22,7 +22,6 @@ Ticks cpu_ticks(pid_t thread) {
 
 int BusyMeter::sample(const std::map<pid_t, Ticks>& totals) {
   constexpr Ticks long_enough = 10;
-  constexpr Ticks fair_share = 4;
   ++samples_;
   Ticks most = 0;
   for (const auto& [thread, total] : totals) {

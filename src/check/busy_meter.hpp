@@ -18,6 +18,8 @@ Ticks cpu_ticks(pid_t thread);
 
 class BusyMeter {
  public:
+  static constexpr Ticks fair_share = 4;
+
   // Takes each living thread's CPU time so far. When the busiest has run for long enough to tell,
   // returns how many took a fair share over overlapping stretches, and starts again. Else 0.
   int sample(const std::map<pid_t, Ticks>& totals);

@@ -60,7 +60,7 @@ bool Observer::may_deliver(pid_t thread, int signal) {
 void Observer::note(pid_t id, Json entry) {
   const Thread& thread = threads_[id];
   if (!notebook_.is_new(entry["kind"], entry["subject"])) return;
-  if (entry["kind"] != "wrote") {
+  if (entry["kind"] != "wrote" && entry["kind"] != "draft") {
     entry["piece"] = thread.piece;
     entry["program"] = thread.program;
     entry["origin"] = thread.origin;
@@ -172,22 +172,22 @@ void Observer::on_return(pid_t id) {
 
 void Observer::on_tick() {
   std::map<pid_t, Ticks> totals;
-  const Thread* started = nullptr;
   for (const auto& [id, thread] : threads_) {
-    if (!thread.in_user_code) continue;
-    totals[id] = 0;
-    if (started == nullptr || thread.origin > started->origin) started = &thread;
+    if (thread.in_user_code) totals[id] = 0;
   }
   if (cores_ == 0 || std::ssize(totals) <= cores_) totals.clear();
   for (auto& [id, ticks] : totals) ticks = cpu_ticks(id);
   const int busy = meter_.sample(totals);
-  if (busy <= std::max(cores_, most_busy_) || started == nullptr) return;
+  if (busy <= std::max(cores_, most_busy_)) return;
   most_busy_ = busy;
-  notebook_.write({{"kind", "parallelism"},
-                   {"subject", "cores"},
-                   {"busy", busy},
-                   {"piece", started->piece},
-                   {"origin", started->origin}});
+  for (const auto& [id, ticks] : totals) {  // any of their stacks may give the line
+    if (ticks < BusyMeter::fair_share) continue;
+    notebook_.write({{"kind", "parallelism"},
+                     {"subject", "cores"},
+                     {"busy", busy},
+                     {"piece", threads_[id].piece},
+                     {"origin", threads_[id].origin}});
+  }
 }
 
 }  // namespace watchbill
