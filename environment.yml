@@ -21,7 +21,7 @@ dependencies:
   # Running
   - cloudpickle
   - dask-core
-  - distributed
+  - distributed 2026.8.*
   - f90nml
   - jinja2
   - pooch

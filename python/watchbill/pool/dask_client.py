@@ -32,23 +32,20 @@ def client(
         # Dask does not restore "scheduler" if the caller has a client of its own.
         stack.enter_context(dask.config.set(dask_setup.NO_DEADLINES, scheduler="dask.distributed"))
         security = stack.enter_context(dask_setup.credentials(key))
-        scratch: set[str] = set()
-        stack.callback(_remove_directories, scratch)
         lease = LeaseClient(address, security, loss)
         stack.callback(lease.close, timeout=_SECONDS_TO_CLOSE)
-        scratch.update(lease.sync(lease.gather_workers, contacts))
+        scratch = lease.sync(lease.scheduler.begin, workers=list(contacts))
+        stack.callback(shutil.rmtree, scratch, ignore_errors=True)
+        lease.sync(lease.gather_workers, contacts, scratch)
         stack.callback(lease.dismiss_workers, contacts)
         stack.enter_context(lease.as_current())
         yield lease
         lease.raise_if_lost()
 
 
-def _remove_directories(directories: set[str]) -> None:
-    for directory in directories:
-        shutil.rmtree(directory, ignore_errors=True)
-
-
 class LeaseClient(distributed.Client):
+    scheduler: Any
+
     def __init__(self, address: str, security: Any, loss: Future[BaseException]) -> None:
         self._loss = loss
         self._error: BaseException | None = None
@@ -60,18 +57,13 @@ class LeaseClient(distributed.Client):
     def dashboard_link(self) -> None:
         return None
 
-    async def gather_workers(self, contacts: Sequence[str]) -> list[str]:
-        assert self.scheduler is not None
-        await self.scheduler.begin(workers=list(contacts))
-        address = self.scheduler.address
-        joins = [self.rpc(each).join(scheduler=address) for each in contacts]
-        scratch = await asyncio.gather(*joins)
+    async def gather_workers(self, contacts: Sequence[str], scratch: str) -> None:
+        where = {"scheduler": self.scheduler.address, "scratch": scratch}
+        await asyncio.gather(*(self.rpc(each).join(**where) for each in contacts))
         await self._update_scheduler_info()
-        return scratch
 
     def dismiss_workers(self, contacts: Sequence[str]) -> None:
         async def dismiss() -> None:
-            assert self.scheduler is not None
             await self.scheduler.end()
             await asyncio.gather(*(self.rpc(each).leave() for each in contacts))
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 import asyncio
 import os
 import sys
+import tempfile
 from typing import Any
 
 from distributed.scheduler import Scheduler
@@ -35,21 +36,22 @@ def run_scheduler(errand: dict[str, Any]) -> None:
 class LeaseScheduler(dask_setup.LeaseServer, Scheduler):
     def __init__(self, errand: dict[str, Any], security: Any) -> None:
         super().__init__(
-            directory=errand["directory"],
             host=dask_setup.listening_address(errand["host"]),
             security=security,
             dashboard=False,
         )
+        self._directory = errand["directory"]
         self._in_use: set[str] = set()
         self.handlers.update(begin=self.begin, end=self.end)
 
-    async def begin(self, workers: list[str]) -> None:
-        """Forget the workers that the lease has given up since last time, and watch the others."""
+    async def begin(self, workers: list[str]) -> str:
+        """Watch these workers, forget any others, and make a directory for them to spill in."""
         self._in_use = set(workers)
         for address in self.workers.keys() - self._in_use:
             await self.remove_worker(address, stimulus_id="begin", expected=True)
-        self.make_local_directory("scheduler")
+        self.use_directory(tempfile.mkdtemp(prefix="dask-spill-", dir=self._directory))
         self.start_periodic_callbacks()
+        return self.local_directory
 
     def end(self) -> None:
         """Drop every task, including those that were published or fired and forgotten."""

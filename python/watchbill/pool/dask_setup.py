@@ -8,10 +8,8 @@ from __future__ import annotations
 
 import contextlib
 import logging
-import os
 import ssl
 import sys
-import tempfile
 from collections.abc import Iterator
 from typing import Any
 
@@ -102,16 +100,15 @@ class LeaseServer:
     local_directory: str
     periodic_callbacks: dict[str, Any]
 
-    def __init__(self, *args: Any, directory: str, **keywords: Any) -> None:
+    def __init__(self, *args: Any, **keywords: Any) -> None:
         real = distributed.core.WorkSpace
         distributed.core.WorkSpace = _NoWorkSpace  # type: ignore[assignment, misc]
         try:
-            keywords.update(local_directory=directory, needs_workdir=False)
+            keywords.update(local_directory="unused", needs_workdir=False)
             super().__init__(*args, **keywords)
         finally:
             distributed.core.WorkSpace = real  # type: ignore[misc]
         sys.path.remove(self.local_directory)
-        self.scratch = os.path.join(directory, "dask-scratch-space")
         for name in _UNWANTED_CALLBACKS:
             del self.periodic_callbacks[name]
 
@@ -122,8 +119,7 @@ class LeaseServer:
         for callback in self.periodic_callbacks.values():
             callback.stop()
 
-    def make_local_directory(self, name: str) -> None:
-        """A new place for spilled data and uploaded modules, inside the step's directory."""
-        os.makedirs(self.scratch, exist_ok=True)
-        self.local_directory = tempfile.mkdtemp(prefix=f"{name}-", dir=self.scratch)
-        sys.path.insert(0, self.local_directory)
+    def use_directory(self, path: str) -> None:
+        """For spilled data and uploaded modules."""
+        self.local_directory = path
+        sys.path.insert(0, path)

@@ -57,7 +57,6 @@ class LeaseWorker(dask_setup.LeaseServer, Worker):
         self._inherited_bytes = _anonymous_bytes()
         super().__init__(
             dask_setup.listening_address(errand["host"]),  # until `join` names the scheduler
-            directory=errand["directory"],
             name=f"{errand['node']}-{errand['worker']}",
             nthreads=errand["pieces_per_worker"],
             security=security,
@@ -84,9 +83,10 @@ class LeaseWorker(dask_setup.LeaseServer, Worker):
             await asyncio.to_thread(relay, remote, self._tunnel)
         comm.abort()
 
-    async def join(self, scheduler: str) -> str:
-        """Start to take Dask's tasks, and say where they may spill."""
-        self.make_local_directory(str(self.name))
+    async def join(self, scheduler: str, scratch: str) -> None:
+        """Start to take Dask's tasks."""
+        self.use_directory(os.path.join(scratch, str(self.name)))
+        os.makedirs(self.local_directory)
         limit = (self._errand["memory_mib"] or 0) << 20
         self.memory_manager = WorkerMemoryManager(
             self, nthreads=self.state.nthreads, memory_limit=limit
@@ -101,7 +101,6 @@ class LeaseWorker(dask_setup.LeaseServer, Worker):
             self.execution_state["scheduler"] = scheduler
             await self._register_with_scheduler()
         self.start_periodic_callbacks()
-        return self.scratch
 
     def leave(self) -> None:
         self.stop_periodic_callbacks()
