@@ -7,6 +7,8 @@ namespace watchbill {
 
 void bind_check(nanobind::module_& module);
 void bind_memory_files(nanobind::module_& module);
+void bind_pool_driver(nanobind::module_& module);
+void bind_pool_worker(nanobind::module_& module);
 void bind_processes(nanobind::module_& module);
 void bind_tunnels(nanobind::module_& module);
 

@@ -1,0 +1,255 @@
+"""The submitting end of a lease: its link to the run, its failures, and its end.
+
+Two threads serve it, beside the core's own. One hears the run; the other finishes futures and calls
+their callbacks, so a slow callback delays neither dispatching nor timeouts.
+"""
+
+from __future__ import annotations
+
+import concurrent.futures
+import contextlib
+import functools
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from watchbill import _core
+from watchbill.pool import failures
+from watchbill.pool.facts import Cost, Lease
+from watchbill.pool.jobs import Jobs
+from watchbill.pool.options import Options
+from watchbill.pool.roster import Roster
+
+if TYPE_CHECKING:
+    import distributed
+
+    from watchbill.pool.future import Future
+    from watchbill.pool.mapping import Map
+    from watchbill.pool.resume import Ledger
+
+_MOST_FAILURES_RECORDED = 100
+_SECONDS_BETWEEN_SIGNAL_CHECKS = 0.1
+
+
+class Driver:
+    def __init__(
+        self,
+        link: _core.Link,
+        terms: dict[str, Any],
+        *,
+        step: str | None,
+        ledger: Ledger,
+        began: float,
+        on_close: Callable[[], None] | None = None,
+    ) -> None:
+        self.terms = terms
+        self.ledger = ledger
+        self.exchange = _core.Exchange(terms, link)
+        self.jobs = functools.lru_cache(64)(functools.partial(Jobs, self))
+        self.tolerant = terms["retries"] > 0  # whether any work was to outlive a lost worker
+        self.uncovered = 0  # failures that `may_fail` did not cover
+        self.first_failures: list[tuple[BaseException, str]] = []  # of those, each with one line
+
+        self._link = link
+        self._step = step
+        self._on_close = on_close
+        self._recorded = 0
+        self._maps: set[Map] = set()
+        self._closing = threading.Lock()
+        self._final_cost: Cost | None = None
+        self._dask_block = threading.RLock()
+        self._dask_client: distributed.Client | None = None
+        self._roster = Roster(link, self.exchange, terms, self.owner)
+        self._deliverer = threading.Thread(
+            target=self.exchange.deliver, args=(self._failed,), name="watchbill-results", daemon=True
+        )
+        self._deliverer.start()
+        self._start_seconds = 0.0
+        try:
+            self._roster.await_workers()
+        except BaseException:
+            self.abort()
+            raise
+        self._start_seconds = time.monotonic() - began
+
+    @property
+    def owner(self) -> str:
+        return f"step '{self._step}'" if self._step else "the pool"
+
+    @property
+    def engine(self) -> str:
+        return self._roster.engine
+
+    @property
+    def broken(self) -> BaseException | None:
+        why = self._roster.trouble
+        return None if why is None else concurrent.futures.BrokenExecutor(why)
+
+    def subject(self, piece: str) -> str:
+        return f"piece '{piece}' of {self.owner}" if self._step else f"piece '{piece}'"
+
+    def options(self) -> Options:
+        return Options(retries=self.terms["retries"])
+
+    def lease(self) -> Lease:
+        nodes = [worker["node"] for worker in self.exchange.workers()]
+        return Lease(len(nodes), sorted(set(nodes)), self.terms["memory_per_worker_mib"])
+
+    def cost(self) -> Cost:
+        if self._final_cost is not None:
+            return self._final_cost
+        cost = self.exchange.cost()
+        return Cost(
+            start_seconds=self._start_seconds,
+            stop_seconds=0.0,
+            idle_core_seconds=max(cost["core_seconds"] - cost["busy_seconds"], 0.0),
+            workers_lost=self._roster.lost,
+            **cost,
+        )
+
+    def begin_map(self, work: Map) -> bool:
+        self._maps.add(work)
+        if self.exchange.closed:
+            work.cancel()
+        return not self.exchange.closed
+
+    def end_map(self, work: Map, job: _core.Job) -> None:
+        self._maps.discard(work)
+        self.exchange.end_map(job)
+
+    def unsendable(self, target: Future[Any] | Map, piece: int, error: BaseException) -> None:
+        self._fail_here(target, piece, error, "sending")
+
+    def note_unread(self, error: BaseException) -> None:
+        """A map's iterable raised, and its reader may never come to see that."""
+        if not isinstance(error, concurrent.futures.CancelledError):
+            self._note(error, f"the items of a map raised {failures.summary(error)}")
+
+    def _fail_here(
+        self, target: Future[Any] | Map, piece: int, error: BaseException, stage: str
+    ) -> None:
+        subject = self.subject(target._job.label(piece))
+        self._fail(target, target._job, piece, failures.noted(error, subject, stage), None, stage)
+
+    def _failed(self, target: Future[Any] | Map | None, first: int, count: int, facts: Any) -> None:
+        if isinstance(facts, BaseException):
+            assert target is not None
+            return self._fail_here(target, first, facts, "receiving")
+        job = facts["job"]
+        if facts["cause"] == "unfit":
+            lease = self.lease()
+            where = ", ".join(lease.nodes) or "no node"
+            facts["detail"] = (
+                f"{job.asked}, but the pool can get no more workers than its {lease.workers} "
+                f"on {where}"
+            )
+        for piece in range(first, first + count):
+            if piece < first + _MOST_FAILURES_RECORDED:  # a map raises only its first error
+                label = job.label(piece)
+                error = failures.error_for(facts, label, self.subject(label))
+            self._fail(target, job, piece, error, facts["node"], facts["cause"])
+
+    def _fail(
+        self,
+        target: Future[Any] | Map | None,
+        job: _core.Job,
+        piece: int,
+        error: BaseException,
+        node: str | None,
+        cause: str,
+    ) -> None:
+        if self._step and cause != "broken":
+            label, line = job.label(piece), failures.summary(error)
+            if self._recorded < _MOST_FAILURES_RECORDED:
+                self._recorded += 1
+                facts = {"piece": label, "node": node or None, "cause": cause, "error": line}
+                self._link.send({"type": "event", "event": "piece_failed", **facts})
+            if not job.may_fail:
+                where = f" on {node}" if node else ""
+                self._note(error, f"{self.subject(label)} failed{where}: {line}")
+        if target is not None:
+            target._fail(piece, error)
+
+    def _note(self, error: BaseException, line: str) -> None:
+        self.uncovered += 1
+        if self._step and len(self.first_failures) < _MOST_FAILURES_RECORDED:
+            self.first_failures.append((error, line))
+
+    @contextlib.contextmanager
+    def dask(self) -> Iterator[distributed.Client]:
+        from watchbill.pool import dask_client
+
+        with self._dask_block, contextlib.ExitStack() as stack:
+            if self.exchange.closed:
+                raise self.broken or RuntimeError("cannot use Dask after shutdown")
+            if self._dask_client is None:
+                self.exchange.pause(True)
+                try:
+                    self._await_rest(queue_too=False)
+                    address, contacts, loss = stack.enter_context(self._roster.on_dask())
+                finally:
+                    self.exchange.pause(False)
+                client = dask_client.client(address, self.terms["key"], contacts, loss)
+                self._dask_client = stack.enter_context(client)
+                stack.callback(setattr, self, "_dask_client", None)
+            yield self._dask_client
+
+    def shutdown(self, *, wait: bool = True, cancel_futures: bool = False) -> None:
+        self.exchange.closed = True
+        if cancel_futures:
+            self._cancel_queued()
+        if wait and threading.current_thread() is not self._deliverer:
+            self._close(patiently=True)
+        elif self._final_cost is None:
+            threading.Thread(target=self._close, args=(True,), daemon=True).start()
+
+    def abort(self) -> None:
+        """Shut down at once, stopping whatever is running."""
+        self._abandon()
+        self._close(patiently=False)
+
+    def _cancel_queued(self) -> None:
+        for work in list(self._maps):
+            work.cancel()
+        for future in self.exchange.withdraw_queued():
+            future._withdrawn()
+
+    def _abandon(self) -> None:
+        self.exchange.closed = True
+        self._cancel_queued()
+        self.exchange.abandon("the pool was stopped")
+
+    def _await_rest(self, *, queue_too: bool) -> None:
+        while not self.exchange.wait_for_rest(queue_too, _SECONDS_BETWEEN_SIGNAL_CHECKS):
+            pass
+
+    def _close(self, patiently: bool) -> None:
+        with self._closing:
+            if self._final_cost is not None:
+                return
+            try:
+                if patiently:
+                    for work in list(self._maps):
+                        work.finish()
+                    self._await_rest(queue_too=True)
+            except BaseException:
+                self._abandon()
+                raise
+            finally:
+                self._release()
+
+    def _release(self) -> None:
+        began = time.monotonic()
+        self.exchange.stop()
+        self._final_cost = cost = self.cost()
+        try:
+            closed = self._roster.close(self.exchange.cost())
+        finally:
+            if self._on_close is not None:
+                self._on_close()
+        own = {"start_seconds": cost.start_seconds, "stop_seconds": time.monotonic() - began}
+        self._final_cost = Cost.read({**vars(cost), **closed, **({} if self._step else own)})
+        self._deliverer.join()
+        self.jobs.cache_clear()
+        self.exchange.release()

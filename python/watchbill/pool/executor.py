@@ -1,0 +1,193 @@
+"""The pool as its user sees it."""
+
+from __future__ import annotations
+
+import concurrent.futures
+import itertools
+import time
+from collections.abc import Callable, Generator, Iterable, Iterator, Sized
+from contextlib import AbstractContextManager
+from operator import call, is_
+from types import TracebackType
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+from watchbill.errors import Refusal
+from watchbill.pool.driver import Driver
+from watchbill.pool.facts import Cost, Lease
+from watchbill.pool.future import Future
+from watchbill.pool.jobs import name_of
+from watchbill.pool.mapping import MOST_ITEMS, Map
+from watchbill.pool.options import Options, Outputs
+
+if TYPE_CHECKING:
+    import distributed
+
+Result = TypeVar("Result")
+
+_SHUT_DOWN = "cannot schedule new futures after shutdown"
+
+
+class Executor(concurrent.futures.Executor):
+    """Runs functions on a lease's workers. A function's arguments are copied as it is submitted."""
+
+    def __init__(self, driver: Driver, options: Options, parent: Executor | None = None) -> None:
+        self._driver = driver
+        self._exchange = driver.exchange
+        self._options = options
+        self._jobs = driver.jobs(options)
+        self._known = self._jobs.known
+        self._parent = parent  # a wb.Pool ends when nothing refers to it
+
+    def submit(self, fn: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Future[Result]:
+        known = self._known.get(id(fn))
+        if known is not None and all(map(is_, map(call, known.looks), known.seen)):
+            job = known.job
+        else:
+            job, args = self._jobs.resolve(fn, args)
+        exchange = self._exchange
+        future: Future[Result] = Future(exchange, job)
+        try:
+            future._piece = exchange.submit(job, [args, kwargs] if kwargs else args, future)
+        except Exception as error:
+            if not exchange.closed:
+                future._piece = exchange.reserve(1)
+                self._driver.unsendable(future, future._piece, error)
+        if not future._piece:
+            raise self._driver.broken or RuntimeError(_SHUT_DOWN)
+        return future
+
+    def map(
+        self,
+        fn: Callable[..., Result],
+        *iterables: Iterable[Any],
+        timeout: float | None = None,
+        chunksize: int = 1,
+        buffersize: int | None = None,
+        progress: bool = False,
+    ) -> Iterator[Result]:
+        """As `Executor.map`, in bounded memory. Bundles size themselves: `chunksize` is not used."""
+        if buffersize is not None and not isinstance(buffersize, int):
+            raise TypeError("buffersize must be an integer or None")
+        if buffersize is not None and buffersize < 1:
+            raise ValueError("buffersize must be None or > 0")
+        if chunksize < 1:
+            raise ValueError("chunksize must be >= 1.")
+        if isinstance(self._options.outputs, tuple):
+            raise Refusal(
+                "every item of this map would have the same outputs",
+                "give outputs= a function from an item to its paths",
+            )
+        deadline = None if timeout is None else time.monotonic() + timeout
+        items, length = _items_of(iterables)
+        first = self._exchange.reserve(length or MOST_ITEMS)
+        name = self._options.name or name_of(fn)
+        job = self._jobs.define(name, fn, first_item=first, single=len(iterables) == 1)
+        bar = _progress_bar(name, length) if progress else None
+        work = Map(self._driver, job, first, items, length=length, buffersize=buffersize, bar=bar)
+        if not self._driver.begin_map(work):
+            raise self._driver.broken or RuntimeError(_SHUT_DOWN)
+        work.start()
+        return _Results.of(work, work.runs(deadline), self)
+
+    def options(
+        self,
+        *,
+        name: str | None = None,
+        node: str | None = None,
+        cores: int | None = None,
+        memory: int | str | None = None,
+        gpus: int | None = None,
+        timeout: float | None = None,
+        retries: int | None = None,
+        fresh: bool | None = None,
+        outputs: Outputs | Callable[..., Outputs] | None = None,
+        may_fail: bool | None = None,
+    ) -> Executor:
+        """A view of the same pool, whose pieces have these options as well as this one's."""
+        options = self._options.changed(
+            name=name,
+            node=node,
+            cores=cores,
+            memory=memory,
+            gpus=gpus,
+            timeout=timeout,
+            retries=retries,
+            fresh=fresh,
+            outputs=outputs,
+            may_fail=may_fail,
+        )
+        return Executor(self._driver, options, self)
+
+    def dask(self) -> AbstractContextManager[distributed.Client]:
+        """A Dask client on the lease's workers, which is Dask's default inside the block."""
+        return self._driver.dask()
+
+    @property
+    def engine(self) -> str:
+        return self._driver.engine
+
+    @property
+    def lease(self) -> Lease:
+        """The workers that the pool has now."""
+        return self._driver.lease()
+
+    @property
+    def cost(self) -> Cost:
+        """What the pool has cost so far; final once it is shut down."""
+        return self._driver.cost()
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        self._driver.shutdown(wait=wait, cancel_futures=cancel_futures)
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        self._driver.abort() if isinstance(error, KeyboardInterrupt) else self.shutdown()
+
+    def __reduce__(self) -> Any:
+        raise TypeError("a pool cannot be sent to a worker; pieces cannot submit other pieces")
+
+
+class _Results(itertools.chain[Any]):
+    """A map's results. Being a chain, it gives each without running any Python."""
+
+    _work: Map
+    _runs: Generator[list[Any]]
+    _pool: Executor
+
+    @classmethod
+    def of(cls, work: Map, runs: Generator[list[Any]], pool: Executor) -> Self:
+        results: Self = cls.from_iterable(runs)  # type: ignore[assignment]
+        results._work, results._runs, results._pool = work, runs, pool
+        return results
+
+    def close(self) -> None:
+        self._runs.close()
+
+    def __del__(self) -> None:
+        self._work.unwanted()
+
+
+def _items_of(iterables: tuple[Iterable[Any], ...]) -> tuple[Iterator[Any], int | None]:
+    """Containers are copied, so that changing them afterwards cannot change the map."""
+    copies = [tuple(each) if type(each) in (list, set, dict) else each for each in iterables]
+    lengths = [_length(each) for each in copies if isinstance(each, Sized)]
+    length = min(lengths) if lengths and len(lengths) == len(copies) else MOST_ITEMS
+    items = iter(copies[0]) if len(copies) == 1 else zip(*copies, strict=False)
+    return items, length if length < MOST_ITEMS else None
+
+
+def _length(container: Sized) -> int:
+    try:
+        return len(container)
+    except (OverflowError, TypeError):
+        return MOST_ITEMS
+
+
+def _progress_bar(name: str, length: int | None) -> Any:
+    from tqdm.auto import tqdm
+
+    return tqdm(desc=name, total=length, unit="piece")

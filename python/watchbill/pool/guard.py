@@ -1,0 +1,38 @@
+"""Judges what a piece did to its worker's directory and environment."""
+
+from __future__ import annotations
+
+import os
+import sys
+from types import FrameType
+
+from watchbill.errors import Refusal
+
+
+class Guard:
+    """Many libraries set variables as they are imported. That is no fault of the piece."""
+
+    def __init__(self) -> None:
+        self._by_imports: dict[bytes, bool] = {}  # of the variables that Python has set
+
+    def note_variable(self, name: str | bytes) -> None:
+        frame: FrameType | None = sys._getframe()
+        while frame is not None and not frame.f_code.co_filename.startswith("<frozen importlib"):
+            frame = frame.f_back
+        self._by_imports[os.fsencode(name)] = frame is not None
+
+    def judge(self, directory: bytes, variables: list[bytes], imported: bool) -> Refusal | None:
+        if directory:
+            return Refusal(
+                f"the piece left its worker's directory changed to {os.fsdecode(directory)}",
+                "use absolute paths, or run the piece with pool.options(fresh=True)",
+            )
+        by_imports, self._by_imports = self._by_imports, {}
+        if changed := [name for name in variables if not by_imports.get(name, imported)]:
+            self._by_imports = by_imports
+            names = ", ".join(map(os.fsdecode, changed))
+            return Refusal(
+                f"the piece left its worker's environment changed: {names}",
+                "pass env= to the subprocess, or run the piece with pool.options(fresh=True)",
+            )
+        return None

@@ -1,0 +1,135 @@
+"""Hears the run on a lease's link, and connects each worker that joins."""
+
+from __future__ import annotations
+
+import concurrent.futures
+import contextlib
+import threading
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from watchbill import _core
+from watchbill.pool import failures
+
+if TYPE_CHECKING:
+    from watchbill.pool.dask_engine import Tunnels
+
+_SECONDS_FOR_THE_MINIMUM = 60
+# The run may take back, unannounced, a worker above the minimum that has not joined yet.
+_SECONDS_FOR_THE_REST = 2
+
+Loss = concurrent.futures.Future[BaseException]
+
+
+class Roster:
+    def __init__(
+        self, link: _core.Link, exchange: _core.Exchange, terms: dict[str, Any], owner: str
+    ) -> None:
+        self.engine: str = terms["engine"]
+        self.lost = 0
+        self.trouble: str | None = None  # why the lease can run nothing more
+        self._link = link
+        self._exchange = exchange
+        self._terms = terms
+        self._owner = owner
+        self._tunnels: Tunnels | None = None
+        self._changed = threading.Condition()
+        self._joined = 0
+        self._dask_ready: dict[str, Any] | None = None
+        self._dask_loss: Loss | None = None
+        self._cost: dict[str, Any] = {}
+        exchange.may_attach = self.engine == "embedded"
+        self._thread = threading.Thread(target=self._listen, name="watchbill-lease", daemon=True)
+        self._thread.start()
+
+    def await_workers(self) -> None:
+        def have(count: int) -> bool:
+            return self._joined >= count or self.trouble is not None
+
+        with self._changed:
+            self._changed.wait_for(lambda: have(self._terms["min_workers"]), _SECONDS_FOR_THE_MINIMUM)
+            self._changed.wait_for(lambda: have(self._terms["granted"]), _SECONDS_FOR_THE_REST)
+        self._raise_trouble()
+
+    @contextlib.contextmanager
+    def on_dask(self) -> Iterator[tuple[str, list[str], Loss]]:
+        """Freezes the lease on Dask. Gives its scheduler, its workers, and their first loss."""
+        self._exchange.may_attach = False
+        self._dask_ready = None
+        self._link.send({"type": "use_dask"})
+        try:
+            with self._changed:
+                self._changed.wait_for(lambda: self._dask_ready or self.trouble)
+            self._raise_trouble()
+            ready: Any = self._dask_ready
+            assert self._dask_loss is not None
+            yield ready["address"], ready["contacts"], self._dask_loss
+        finally:
+            self._dask_loss = None
+            self._link.send({"type": "end_dask"})
+
+    def close(self, cost: dict[str, Any]) -> dict[str, Any]:
+        """Returns once the workers are gone, with the run's account of the cost."""
+        self._link.send({"type": "close_lease", "cost": cost})
+        self._thread.join()
+        if self._tunnels is not None:
+            self._tunnels.close()
+        return self._cost
+
+    def _raise_trouble(self) -> None:
+        if self.trouble is not None:
+            raise concurrent.futures.BrokenExecutor(self.trouble)
+
+    def _listen(self) -> None:
+        while (message := self._link.receive()) is not None:
+            if message["type"] == "lease_closed":
+                self._cost = message["cost"]
+                return
+            try:
+                self._hear(message)
+            except Exception as error:
+                self._break(f"the driver could not follow the run: {failures.summary(error)}")
+            with self._changed:
+                self._changed.notify_all()
+        self._break("the pool's scheduler is gone")
+
+    def _hear(self, message: dict[str, Any]) -> None:
+        match message["type"]:
+            case "worker_joined":
+                self._exchange.join(message, self._connect(message))
+                self._joined += 1
+            case "worker_lost":
+                self.lost += 1
+                self._exchange.hear(message)
+                self._fail_dask(failures.loss_of(message, self._owner))
+            case "worker_retired" | "drain" | "lease_final":
+                self._exchange.hear(message)
+            case "dask_ready":
+                contacts = {each["worker"]: each["contact"] for each in self._exchange.workers()}
+                present = [contacts[worker] for worker in message["workers"] if worker in contacts]
+                self._dask_loss = Loss()
+                self._dask_ready = {**message, "contacts": present}
+            case "lease_failed":
+                self._break(message["error"])
+
+    def _connect(self, worker: dict[str, Any]) -> int:
+        self.engine = worker["engine"]
+        if self.engine == "embedded":
+            return _core.call_worker(worker["contact"])
+        if self._tunnels is None:
+            from watchbill.pool.dask_engine import Tunnels
+
+            self._tunnels = Tunnels(self._terms["key"])
+        return self._tunnels.open(worker["contact"]).detach()
+
+    def _fail_dask(self, error: BaseException) -> None:
+        if (loss := self._dask_loss) is not None and not loss.done():
+            loss.set_result(error)
+
+    def _break(self, why: str) -> None:
+        with self._changed:
+            self.trouble = self.trouble or why
+            self._changed.notify_all()
+        self._exchange.closed = True
+        self._exchange.abandon(why)
+        self._fail_dask(concurrent.futures.BrokenExecutor(why))

@@ -1,0 +1,99 @@
+"""Runs a piece on more than its worker's own share, or in a process of its own."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import pickle
+import signal
+import warnings
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import cloudpickle
+
+from watchbill import _core, entries
+from watchbill.pool import failures
+from watchbill.resident import place
+
+
+def with_grant(
+    loop: _core.WorkerLoop,
+    grant: dict[str, Any],
+    function: Callable[..., Any],
+    /,
+    *args: Any,
+    **kwargs: Any,
+) -> Any:
+    own = place.errand
+    mask = ",".join(own["gpus"])
+    # Whichever vendor's variable shows this worker its devices is the one to widen.
+    masks = [name for name, value in own["environment"].items() if mask and value == mask]
+    wide = {
+        "cpus": grant["cpus"],
+        "threads": grant["threads"] or own["threads"],
+        "environment": dict.fromkeys(masks, ",".join(dict.fromkeys(grant["gpus"]))),
+    }
+    loop.limit_memory(grant["memory"])
+    place.local.cores, place.local.gpus = grant["cpus"], grant["gpus"]
+    try:
+        _enter(wide, wide["threads"] != own["threads"])
+        return function(*args, **kwargs)
+    finally:
+        _enter(own, wide["threads"] != own["threads"])
+        place.local.cores = place.local.gpus = None
+        loop.limit_memory(0)
+
+
+def _enter(settings: dict[str, Any], threads_change: bool) -> None:
+    if threads_change:
+        place.find_thread_pools()  # a piece may have loaded more
+    place.enter(settings)
+    for thread in os.listdir("/proc/self/task") if settings["cpus"] else ():
+        with contextlib.suppress(ProcessLookupError):
+            os.sched_setaffinity(int(thread), settings["cpus"])
+
+
+def in_new_fork(call: Callable[[], Any], at_end: Callable[[], None]) -> Any:
+    """If the fork dies, so does this worker, in the same way: there is one road to blame."""
+    with open(_core.memory_file("watchbill-result"), "w+b") as file:
+        entries.flush_streams()
+        with warnings.catch_warnings(action="ignore"):  # of our threads, which the fork never needs
+            pid = os.fork()
+        if pid == 0:
+            try:
+                place.enter({"threads": int(os.environ.get("OMP_NUM_THREADS", 1))})
+                file.write(_outcome(call))
+                file.flush()
+                at_end()
+                _core.flush_c_output()
+                os._exit(0)
+            finally:
+                os._exit(1)
+        status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+        if status != 0 or file.seek(0, os.SEEK_END) == 0:
+            _die(status)
+        file.seek(0)
+        returned, value = pickle.load(file)
+    if not returned:
+        raise failures.Packed(value)
+    return value
+
+
+def _outcome(call: Callable[[], Any]) -> bytes:
+    stage = "call"
+    try:
+        result = call()
+        stage = "result"
+        outcome: bytes = cloudpickle.dumps((True, result))
+    except BaseException as error:
+        outcome = pickle.dumps((False, failures.pack(error, stage)))
+    return outcome
+
+
+def _die(status: int) -> NoReturn:
+    if status < 0:
+        with contextlib.suppress(OSError, ValueError):
+            signal.signal(-status, signal.SIG_DFL)
+        signal.raise_signal(-status)
+    os._exit(status)

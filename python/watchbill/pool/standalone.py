@@ -1,0 +1,108 @@
+"""`wb.Pool`: a pool of one's own, in any script or notebook."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import sys
+import time
+import weakref
+from collections.abc import Iterable
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from watchbill import _core
+from watchbill.errors import Refusal
+from watchbill.pool.driver import Driver
+from watchbill.pool.executor import Executor
+from watchbill.pool.resume import Ledger
+from watchbill.resident.standalone import open_run
+from watchbill.resources import Resources, Size, request_of
+
+if TYPE_CHECKING:
+    from watchbill.shared import Shared
+
+_open: weakref.WeakSet[Driver] = weakref.WeakSet()
+os.register_at_fork(after_in_child=_open.clear)
+
+
+class Pool(Executor):
+    """An executor on `workers` processes, over every node of the allocation that it is made in.
+
+    `memory` and `gpus` are totals, as for a step. `preload` names modules to import once on each
+    node, and `shared` the `wb.Shared` inputs to load there. `local_nodes` and the three keywords
+    after it make a pretend allocation on this machine.
+    """
+
+    def __init__(
+        self,
+        workers: int,
+        min_workers: int | None = None,
+        engine: str | None = None,
+        preload: str | Iterable[str | ModuleType] | None = None,
+        *,
+        cores_per_worker: int = 1,
+        pieces_per_worker: int = 1,
+        retries: int = 0,
+        memory: Size | None = None,
+        min_memory: Size | None = None,
+        gpus: int | None = None,
+        min_gpus: int | None = None,
+        may_span_nodes: bool | None = None,
+        shared: Iterable[Shared[Any]] = (),
+        local_nodes: int | None = None,
+        cores_per_node: int | None = None,
+        memory_per_node: Size | None = None,
+        gpus_per_node: int | None = None,
+    ) -> None:
+        began = time.monotonic()
+        if engine not in (None, "embedded", "dask"):
+            raise Refusal(f"there is no engine {engine!r}", "choose 'embedded' or 'dask'")
+        resources = Resources()
+        resources.path = "pool"
+        resources.set_resources(
+            workers=workers,
+            min_workers=min_workers,
+            cores_per_worker=cores_per_worker,
+            pieces_per_worker=pieces_per_worker,
+            retries=retries,
+            memory=memory,
+            min_memory=min_memory,
+            gpus=gpus,
+            min_gpus=min_gpus,
+            may_span_nodes=may_span_nodes,
+        )
+        inputs = {each.key: each.plan_entry() for each in shared}
+        step = {**request_of(resources, uses_pool=True), "path": "pool", "shared": list(inputs)}
+        step["pool"]["engine"] = engine
+        modules = [preload] if isinstance(preload, str) else preload or ()
+        run = open_run(
+            {
+                "step": step,
+                "shared": list(inputs.values()),
+                "preload": [getattr(module, "__name__", module) for module in modules],
+                "local_nodes": local_nodes,
+                "cores_per_node": cores_per_node,
+                "memory_per_node": memory_per_node and _core.parse_size(str(memory_per_node)),
+                "gpus_per_node": gpus_per_node,
+            }
+        )
+        driver = Driver(
+            run.link, run.lease, step=None, ledger=Ledger(None, None), began=began, on_close=run.close
+        )
+        super().__init__(driver, driver.options())
+        _open.add(driver)
+        weakref.finalize(self, _dropped, driver).atexit = False
+
+
+def _dropped(driver: Driver) -> None:
+    if driver in _open:
+        driver.shutdown(wait=False)
+
+
+@atexit.register
+def _close_all() -> None:
+    """As with any executor, pending work is finished first, unless Ctrl-C ended the program."""
+    interrupted = isinstance(getattr(sys, "last_value", None), KeyboardInterrupt)
+    for driver in list(_open):
+        driver.abort() if interrupted else driver.shutdown()

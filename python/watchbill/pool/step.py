@@ -1,0 +1,57 @@
+"""The pool that a step is handed."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from watchbill.pool import failures
+from watchbill.pool.driver import Driver
+from watchbill.pool.executor import Executor
+from watchbill.pool.resume import Ledger
+from watchbill.resident import place
+
+
+@contextlib.contextmanager
+def step_pool(
+    errand: dict[str, Any], logger: logging.Logger, work_dir: str, basis: object = None
+) -> Iterator[Executor]:
+    """Leaving the block waits for every piece, and raises if one failed, looked at or not.
+
+    `basis` is all else that the step's results rest on: see `Ledger`.
+    """
+    assert place.link is not None
+    ledger = Ledger(str(work_dir), basis)
+    driver = Driver(
+        place.link, errand["lease"], step=errand["path"], ledger=ledger, began=time.monotonic()
+    )
+    try:
+        yield Executor(driver, driver.options())
+        driver.shutdown()
+    except BaseException as error:
+        driver.abort()
+        for failure, line in driver.first_failures:
+            if failure is error and not isinstance(error, failures.WorkerLost):
+                raise failures.PieceFailed(line) from error
+        raise
+    finally:
+        for advice in driver.cost().advice:
+            logger.warning("%s", advice)
+    _raise_uncovered(driver)
+
+
+def _raise_uncovered(driver: Driver) -> None:
+    if driver.broken is not None:
+        raise driver.broken
+    if driver.first_failures:
+        error, line = driver.first_failures[0]
+        if driver.uncovered > 1:
+            raise failures.PieceFailed(f"{line} (and {driver.uncovered - 1} more)") from error
+        if isinstance(error, failures.WorkerLost):
+            raise error
+        raise failures.PieceFailed(line) from error
+    if not driver.tolerant and (losses := driver.exchange.idle_losses()):
+        raise failures.loss_of(losses[0], driver.owner)

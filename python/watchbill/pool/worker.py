@@ -1,0 +1,102 @@
+"""A worker process, on either engine. Its loop is in C++, and calls back here for what is unusual."""
+
+from __future__ import annotations
+
+import functools
+import operator
+import os
+import pickle
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+from watchbill import _core, watch
+from watchbill.pool import failures
+from watchbill.pool.guard import Guard
+from watchbill.pool.jobs import Definition
+from watchbill.pool.output import Output
+from watchbill.pool.shares import in_new_fork, with_grant
+from watchbill.resident import place
+
+
+def run_worker(errand: dict[str, Any]) -> None:
+    assert place.link is not None
+    os.chdir(errand["directory"])
+    ready = {"type": "ready", "pid": os.getpid()}
+    if errand["engine"] == "dask":
+        from watchbill.pool import dask_worker
+
+        tunnel, contact = dask_worker.start(errand)
+        place.link.send({**ready, "contact": contact})
+        socket = tunnel.detach()
+    else:
+        door = _core.Door()
+        place.link.send({**ready, "contact": door.contact})
+        socket = door.admit()
+    Worker(socket, errand).serve()
+
+
+class Worker:
+    """Its public methods, but for `serve`, are the loop's hooks."""
+
+    def __init__(self, socket: int, errand: dict[str, Any]) -> None:
+        self._threads: int = errand["pieces_per_worker"]
+        self._guard = Guard()
+        self.note_variable = self._guard.note_variable
+        self.judge = self._guard.judge
+        tunnelled = errand["engine"] == "dask"
+        self._loop = _core.WorkerLoop(socket, place.board, self._threads, tunnelled, self)
+        self._output = Output(self._loop)
+        self.attend = self._output.end_lines
+
+    def serve(self) -> None:
+        for thread in range(1, self._threads):
+            threading.Thread(target=self._serve, args=(thread,), daemon=True).start()
+        self._serve(0)
+
+    def _serve(self, thread: int) -> None:
+        place.local.logger = self._output.logger
+        try:
+            self._loop.serve(thread)
+        except BaseException:
+            traceback.print_exc()
+            os._exit(1)
+        # The driver has hung up. If it has not also ended the lease, leaving would count as a loss.
+        threading.Event().wait()
+
+    def define(self, pickled: bytes) -> tuple[Callable[[], object], str, bool, int, bool]:
+        job: Definition = pickle.loads(pickled)
+        load = functools.partial(self._load, job)
+        return load, job.name, job.numbered, job.first_item, job.single
+
+    def _load(self, job: Definition) -> Callable[..., Any]:
+        sys.path += [entry for entry in job.path if entry not in sys.path]
+        function: Callable[..., Any] = pickle.loads(job.function)
+        run: Callable[..., Any] = operator.call if watch.watcher is None else self._watched
+        if job.fresh:
+            run = functools.partial(self._fresh, run)
+        if job.resume is not None:
+            from watchbill.pool.resume import resuming
+
+            run = resuming(*pickle.loads(job.resume), run=run)
+        if run is operator.call:
+            return function
+        return run if job.carried else functools.partial(run, function)
+
+    def _watched(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        with watch.user_code(self._loop.label()):
+            return function(*args, **kwargs)
+
+    def _fresh(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        return in_new_fork(functools.partial(function, *args, **kwargs), self._output.end_lines)
+
+    def granted(self, function: Callable[..., Any], grant: dict[str, Any]) -> Callable[..., Any]:
+        if len(grant["gpus"]) > len(place.errand["gpus"]):
+            # A GPU runtime reads its mask once, and must not be left holding the others' devices.
+            function = functools.partial(self._fresh, function)
+        return functools.partial(with_grant, self._loop, grant, function)
+
+    def failed(self, error: BaseException, stage: str) -> bytes:
+        return failures.pack(error, stage)

@@ -1,0 +1,243 @@
+// The submitting side of a pool, as Python sees it.
+#include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/string.h>
+
+#include "bindings/bindings.hpp"
+#include "bindings/json_caster.hpp"
+#include "bindings/pool_delivery.hpp"
+#include "bindings/pool_values.hpp"
+#include "pool/embedded.hpp"
+#include "pool/exchange.hpp"
+#include "wire/link.hpp"
+
+namespace nb = nanobind;
+
+namespace watchbill::pool {
+namespace {
+
+constexpr std::size_t largest_batch = std::size_t{256} << 10;
+constexpr Seconds longest_help = 300e-6;
+constexpr int most_helps_skipped = 64;
+
+class Driver {
+ public:
+  Driver(const Json& lease, Link& link)
+      : exchange_(lease, [&link](const Json& message) { link.send(message); }) {}
+
+  std::shared_ptr<Job> define(const nb::bytes& definition, const Json& settings) {
+    auto job = std::make_shared<Job>();
+    job->id = next_job_++;
+    job->definition.assign(definition.c_str(), definition.size());
+    job->naming = {settings.at("name"), settings.at("numbered"), settings.at("first_item")};
+    job->needs = {settings.at("node"), settings.at("cores"), settings.at("memory"),
+                  settings.at("gpus"), settings.at("alone")};
+    job->asked = settings.at("asked");
+    job->timeout = optional_field<Seconds>(settings, "timeout").value_or(never);
+    job->retries = settings.at("retries");
+    job->may_fail = settings.at("may_fail");
+    return job;
+  }
+
+  PieceId reserve(std::uint64_t count) { return std::exchange(next_piece_, next_piece_ + count); }
+
+  // Returns 0 if the pool takes no more.
+  PieceId submit(std::shared_ptr<Job> job, nb::handle arguments, nb::object future) {
+    Batch batch{std::move(job)};
+    pack_value(arguments, may_attach, batch.arguments);
+    if (closed) return 0;
+    const PieceId piece = batch.first = reserve(1);
+    delivery_.expect(piece, std::move(future));
+    exchange_.submit(whole(std::move(batch)));
+    return piece;
+  }
+
+  // Submits up to `most` items of a map, numbered from `first`. Returns how many, their size, and
+  // what stopped it early: StopIteration, an error of the iterator's, or a 1-tuple of the error
+  // from packing the next item.
+  nb::tuple feed(std::shared_ptr<Job> job, PieceId first, nb::handle items, std::uint64_t most) {
+    Batch batch{std::move(job), first};
+    Packed& packed = batch.arguments;
+    std::uint64_t count = 0;
+    nb::object stop = nb::none();
+    while (count < most && packed.record.size() < largest_batch && !packed.attachment) {
+      const nb::object item = nb::steal(PyIter_Next(items.ptr()));
+      if (!item.is_valid()) {
+        stop = PyErr_Occurred() != nullptr ? nb::borrow(nb::python_error().value())
+                                           : nb::handle(PyExc_StopIteration)();
+        break;
+      }
+      const std::size_t start = packed.record.size();
+      try {
+        pack_value(item, may_attach, packed);
+      } catch (const std::exception&) {
+        stop = nb::make_tuple(current_exception());
+        break;
+      }
+      if (count++ > 0) batch.starts.push_back(start);
+    }
+    const std::size_t bytes =
+        packed.record.size() + (packed.attachment ? packed.attachment->size() : 0);
+    if (count > 0) exchange_.submit(whole(std::move(batch)));
+    return nb::make_tuple(count, bytes, stop);
+  }
+
+  // The delivering thread's loop.
+  void deliver(nb::handle on_failure) {
+    while (true) {
+      std::vector<Settled> all = unlocked([&] { return exchange_.collect(); });
+      if (all.empty()) return;
+      for (Settled& settled : all) delivery_.deliver(std::exchange(settled, {}), on_failure);
+    }
+  }
+
+  // Tries for a moment to finish this piece's future on the calling thread. Tries less often while
+  // that keeps failing.
+  void help(PieceId piece) {
+    if (helps_to_skip_ > 0) {
+      --helps_to_skip_;
+      return;
+    }
+    const Seconds deadline = monotonic_now() + longest_help;
+    bool all_delivered = true;
+    while (all_delivered && delivery_.expects(piece) && monotonic_now() < deadline) {
+      all_delivered = deliver_quietly(unlocked([&] { return exchange_.help(deadline); }));
+    }
+    const bool in_vain = delivery_.expects(piece);
+    helps_skipped_ = in_vain ? std::min(2 * helps_skipped_ + 1, most_helps_skipped) : 0;
+    helps_to_skip_ = helps_skipped_ / 2;
+  }
+
+  bool cancel(PieceId piece) {
+    if (!unlocked([&] { return exchange_.cancel(piece); })) return false;
+    delivery_.forget(piece);
+    return true;
+  }
+
+  nb::list withdraw_queued() {
+    nb::list futures;
+    for (const Span& span : dispatcher([](Dispatcher& it) { return it.withdraw_queued(); })) {
+      if (!span.job().is_map()) futures.append(delivery_.forget(span.first));
+    }
+    return futures;
+  }
+
+  template <typename Use>
+  static auto unlocked(Use&& use) -> decltype(use()) {
+    const nb::gil_scoped_release release;
+    return use();
+  }
+  template <typename Use>
+  std::invoke_result_t<Use, Switchboard&> switchboard(Use&& use) {
+    return unlocked([&] { return exchange_.with(use); });
+  }
+  template <typename Use>
+  std::invoke_result_t<Use, Dispatcher&> dispatcher(Use&& use) {
+    return switchboard([&](Switchboard& it) { return use(it.dispatcher()); });
+  }
+  Exchange& exchange() { return exchange_; }
+  Delivery& delivery() { return delivery_; }
+
+  bool may_attach = false;
+  bool closed = false;
+
+ private:
+  bool deliver_quietly(std::vector<Settled> all) {
+    const auto put_back = [&] {
+      std::erase_if(all, [](const Settled& settled) { return settled.answers.count == 0; });
+      const bool none = all.empty();
+      exchange_.put_back(std::move(all));
+      return none;
+    };
+    try {
+      for (Settled& settled : all) delivery_.deliver_quietly(settled);
+    } catch (...) {
+      put_back();
+      throw;
+    }
+    return put_back();
+  }
+
+  Exchange exchange_;
+  Delivery delivery_;
+  JobId next_job_ = 1;
+  PieceId next_piece_ = 1;
+  int helps_skipped_ = 0;
+  int helps_to_skip_ = 0;
+};
+
+void bind_job(nb::module_& module) {
+  nb::class_<Job>(module, "Job")
+      .def("label", [](const Job& job, PieceId piece) { return job.naming.label(piece); })
+      .def("close", [](Job& job) { job.closed = true; })
+      .def_ro("asked", &Job::asked)
+      .def_ro("may_fail", &Job::may_fail);
+}
+
+}  // namespace
+}  // namespace watchbill::pool
+
+void watchbill::bind_pool_driver(nb::module_& module) {
+  using namespace pool;
+  bind_values(module);
+  bind_job(module);
+  module.def("call_worker", [](const std::string& contact) { return call_at(contact).release(); });
+
+  const auto unlocked = nb::call_guard<nb::gil_scoped_release>();
+  nb::class_<Driver>(module, "Exchange")
+      .def(nb::init<const Json&, Link&>(), nb::keep_alive<1, 3>())
+      .def_rw("may_attach", &Driver::may_attach)
+      .def_rw("closed", &Driver::closed)
+      .def("define", &Driver::define)
+      .def("reserve", &Driver::reserve)
+      .def("submit", &Driver::submit)
+      .def("feed", &Driver::feed)
+      .def("deliver", &Driver::deliver)
+      .def("help", &Driver::help)
+      .def("cancel", &Driver::cancel)
+      .def("withdraw_queued", &Driver::withdraw_queued)
+      .def("hurry", [](Driver& driver) { driver.exchange().hurry(); })
+      .def("expect_map", [](Driver& driver, PieceId first, PieceId end,
+                            nb::object map) { driver.delivery().expect_map(first, end, std::move(map)); })
+      .def("end_map",
+           [](Driver& driver, Job& job) {
+             driver.dispatcher([&](Dispatcher& it) { it.withdraw(job); });
+             job.closed = true;
+             driver.delivery().forget_map(job.naming.first_item);
+           })
+      .def("gate", [](Driver& driver, Job& job,
+                      PieceId piece) { driver.switchboard([&](Switchboard&) { job.gate = piece; }); })
+      .def("is_sent",
+           [](Driver& driver, PieceId piece) {
+             return driver.dispatcher([&](Dispatcher& it) { return it.is_sent(piece); });
+           })
+      .def("pause", [](Driver& driver,
+                       bool paused) { driver.dispatcher([&](Dispatcher& it) { it.pause(paused); }); })
+      .def("abandon",
+           [](Driver& driver, const std::string& why) {
+             driver.dispatcher([&](Dispatcher& it) { it.abandon(why); });
+           })
+      .def("join",
+           [](Driver& driver, const Json& joined, int socket) {
+             driver.switchboard([&](Switchboard& it) { it.join(joined, Descriptor(socket)); });
+           })
+      .def("hear",
+           [](Driver& driver, const Json& message) {
+             driver.switchboard([&](Switchboard& it) { it.hear(message); });
+           })
+      .def("cost",
+           [](Driver& driver) { return driver.switchboard([](Switchboard& it) { return it.cost(); }); })
+      .def("workers",
+           [](Driver& driver) { return driver.switchboard([](Switchboard& it) { return it.workers(); }); })
+      .def("release", [](Driver& driver) { driver.unlocked([&] { driver.exchange().release(); }); })
+      .def("idle_losses",
+           [](Driver& driver) {
+             return driver.switchboard([](Switchboard& it) { return it.idle_losses(); });
+           })
+      .def(
+          "wait_for_rest",
+          [](Driver& driver, bool queue_too, Seconds patience) {
+            return driver.exchange().wait_for_rest(queue_too, patience);
+          },
+          unlocked)
+      .def("stop", [](Driver& driver) { driver.exchange().stop(); }, unlocked);
+}

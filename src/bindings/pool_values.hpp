@@ -1,0 +1,28 @@
+// Python values to and from the records of the pool's stream. Packing takes a copy at once, so what
+// happens to the value afterwards cannot change a result. All of it needs the GIL.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include "pool/parcel.hpp"
+#include "pool/records.hpp"
+
+namespace watchbill::pool {
+
+// Appends one record. Throws, having appended nothing, if the value cannot be pickled.
+void pack_value(nanobind::handle value, bool may_attach, Packed& packed);
+
+// `owner` keeps an attached parcel mapped for as long as an array in it lives.
+nanobind::object unpack_value(const Record& record, const std::shared_ptr<void>& owner);
+
+// The exception now being handled, as Python would see it.
+nanobind::object current_exception();
+
+inline nanobind::object owned(PyObject* result) {
+  if (result == nullptr) throw nanobind::python_error();
+  return nanobind::steal(result);
+}
+
+void bind_values(nanobind::module_& module);
+
+}  // namespace watchbill::pool

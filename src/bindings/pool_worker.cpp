@@ -1,0 +1,210 @@
+// The worker's side of a pool, as Python sees it. A plain piece runs without any Python of ours; for
+// all else there are the hooks of watchbill.pool.worker.
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+
+#include <cstdio>
+#include <unordered_map>
+
+#include "bindings/bindings.hpp"
+#include "bindings/json_caster.hpp"
+#include "bindings/pool_values.hpp"
+#include "pool/embedded.hpp"
+#include "pool/surroundings.hpp"
+#include "pool/work.hpp"
+#include "pool/worker_loop.hpp"
+
+namespace nb = nanobind;
+
+namespace watchbill::pool {
+namespace {
+
+struct Task {
+  std::string definition;
+  nb::object function;  // loaded by its first piece, which takes the blame if that fails
+  Naming naming;
+  bool single = false;  // a piece's value is its one argument
+};
+
+// All of it is guarded by the GIL.
+struct Worker {
+  Worker(int socket, std::uintptr_t board_address, int threads, bool tunnelled, nb::object hooks)
+      : board(*reinterpret_cast<Board*>(board_address)),  // NOLINT(performance-no-int-to-ptr)
+        loop(Descriptor(socket), board, threads, tunnelled),
+        threads(threads),
+        may_attach(!tunnelled),
+        hooks(std::move(hooks)) {}
+
+  Board& board;
+  WorkerLoop loop;
+  int threads;
+  bool may_attach;
+  nb::object hooks;
+  std::unordered_map<JobId, std::shared_ptr<Task>> tasks;
+  Surroundings surroundings;
+  nb::dict modules = nb::borrow<nb::dict>(PyImport_GetModuleDict());
+  std::size_t modules_seen = modules.size();
+  bool wants_attention = false;  // after the piece now running, however brief
+  const class PythonRunner* only_runner = nullptr;
+};
+
+thread_local const PythonRunner* this_runner = nullptr;
+
+class PythonRunner final : public Runner {
+ public:
+  explicit PythonRunner(Worker& worker) : worker_(worker) {
+    this_runner = this;
+    if (worker.threads == 1) worker.only_runner = this;
+  }
+  ~PythonRunner() override {
+    wake();
+    this_runner = worker_.only_runner = nullptr;
+  }
+
+  void define(JobId job, std::string_view definition) override {
+    wake();
+    worker_.tasks[job] = std::make_shared<Task>(Task{std::string(definition)});
+  }
+
+  void forget(JobId job) override {
+    wake();
+    worker_.tasks.erase(job);
+  }
+
+  void rest() override {
+    if (resting_ == nullptr) resting_ = PyEval_SaveThread();
+  }
+
+  bool run(const Piece& piece, Packed& answer) override {
+    wake();
+    if (piece.job != job_) task_ = worker_.tasks.at(job_ = piece.job);
+    piece_ = piece.id;
+    const char* stage = "function";
+    try {
+      if (!task_->function.is_valid()) load();
+      stage = "arguments";
+      const nb::object arguments = unpack_value(piece.arguments, piece.owner);
+      stage = "call";
+      const nb::object result = call(piece, arguments);
+      stage = "result";
+      pack_value(result, worker_.may_attach, answer);
+    } catch (const std::exception&) {
+      raise(current_exception(), stage, answer);
+    }
+    const bool fit = (piece.brief && !worker_.wants_attention) || look_over(answer);
+    piece_ = 0;
+    return fit;
+  }
+
+  [[nodiscard]] std::optional<std::string> label() const {
+    return piece_ != 0 ? std::optional(task_->naming.label(piece_)) : std::nullopt;
+  }
+
+ private:
+  void wake() {
+    if (resting_ != nullptr) PyEval_RestoreThread(std::exchange(resting_, nullptr));
+  }
+
+  void load() {
+    const nb::bytes definition(task_->definition.data(), task_->definition.size());
+    const nb::object loaded = worker_.hooks.attr("define")(definition);
+    task_->naming = {nb::cast<std::string>(loaded[1]), nb::cast<bool>(loaded[2]),
+                     nb::cast<PieceId>(loaded[3])};
+    task_->single = nb::cast<bool>(loaded[4]);
+    task_->function = loaded[0]();
+    if (worker_.threads == 1) task_->definition = std::string();
+  }
+
+  // Arguments come as a tuple, or as a list of a tuple and the keywords.
+  [[nodiscard]] nb::object call(const Piece& piece, nb::handle arguments) const {
+    nb::object function = task_->function;
+    if (!piece.grant.empty()) function = worker_.hooks.attr("granted")(function, Json::parse(piece.grant));
+    if (task_->single) return owned(PyObject_CallOneArg(function.ptr(), arguments.ptr()));
+    if (PyTuple_CheckExact(arguments.ptr())) {
+      return owned(PyObject_Call(function.ptr(), arguments.ptr(), nullptr));
+    }
+    return owned(PyObject_Call(function.ptr(), PyList_GET_ITEM(arguments.ptr(), 0),
+                               PyList_GET_ITEM(arguments.ptr(), 1)));
+  }
+
+  void raise(nb::handle error, const char* stage, Packed& answer) const {
+    const nb::bytes packed(worker_.hooks.attr("failed")(error, stage));
+    answer = {};
+    append_record(answer.record, Kind::raised, {packed.c_str(), packed.size()});
+  }
+
+  // Ends the piece's output, and fails it if it has changed what other pieces rely on.
+  bool look_over(Packed& answer) const {
+    std::fflush(stdout);
+    if (std::exchange(worker_.wants_attention, false)) worker_.hooks.attr("attend")();
+    const std::size_t modules = worker_.modules.size();
+    const bool imported = std::exchange(worker_.modules_seen, modules) != modules;
+    if (!worker_.surroundings.may_have_changed()) return true;
+
+    const auto changes = worker_.surroundings.changes();
+    nb::list variables;
+    for (const auto& name : changes.variables) variables.append(nb::bytes(name.data(), name.size()));
+    const nb::object error = worker_.hooks.attr("judge")(
+        nb::bytes(changes.directory.data(), changes.directory.size()), variables, imported);
+    if (error.is_none()) {
+      worker_.surroundings = {};
+      return true;
+    }
+    if (static_cast<Kind>(answer.record[0]) != Kind::raised) raise(error, "guard", answer);
+    return false;
+  }
+
+  Worker& worker_;
+  PyThreadState* resting_ = nullptr;
+  JobId job_ = 0;
+  std::shared_ptr<Task> task_;
+  PieceId piece_ = 0;
+};
+
+// Has even a brief piece looked over if it touches the directory or the environment.
+int audit(const char* event, PyObject* arguments, void* data) {
+  const std::string_view name = event;
+  const bool variable = name == "os.putenv" || name == "os.unsetenv";
+  if (!variable && name != "os.chdir") return 0;
+  auto& worker = *static_cast<Worker*>(data);
+  worker.wants_attention = true;
+  if (!variable) return 0;
+  const nb::object noted = nb::steal(
+      PyObject_CallMethod(worker.hooks.ptr(), "note_variable", "O", PyTuple_GET_ITEM(arguments, 0)));
+  return noted.is_valid() ? 0 : -1;
+}
+
+}  // namespace
+}  // namespace watchbill::pool
+
+void watchbill::bind_pool_worker(nb::module_& module) {
+  using namespace pool;
+  module.def("flush_c_output", [] { std::fflush(stdout); });
+  nb::class_<Door>(module, "Door")
+      .def(nb::init<>())
+      .def_prop_ro("contact", &Door::contact)
+      .def(
+          "admit", [](Door& door) { return door.admit().release(); },
+          nb::call_guard<nb::gil_scoped_release>());
+
+  nb::class_<Worker>(module, "WorkerLoop")
+      .def("__init__",
+           [](nb::pointer_and_handle<Worker> self, int socket, std::uintptr_t board, int threads,
+              bool tunnelled, nb::object hooks) {
+             new (self.p) Worker(socket, board, threads, tunnelled, std::move(hooks));
+             self.h.inc_ref();  // an audit hook cannot be removed
+             if (PySys_AddAuditHook(audit, self.p) < 0) throw nb::python_error();
+           })
+      .def("serve",
+           [](Worker& worker, int thread) {
+             PythonRunner runner(worker);
+             worker.loop.serve(thread, runner);
+           })
+      .def("label",
+           [](const Worker& worker) {
+             const PythonRunner* runner = this_runner != nullptr ? this_runner : worker.only_runner;
+             return runner != nullptr ? runner->label() : std::nullopt;
+           })
+      .def("want_attention", [](Worker& worker) { worker.wants_attention = true; })
+      .def("limit_memory", [](Worker& worker, MiB limit) { worker.board.memory = limit; });
+}

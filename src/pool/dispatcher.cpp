@@ -1,0 +1,185 @@
+// What the dispatcher is told, and how pieces come to be settled.
+#include "pool/dispatcher.hpp"
+
+#include <algorithm>
+
+namespace watchbill::pool {
+namespace {
+
+constexpr Seconds grace_before_cancelling = 0.1;
+// Whoever cancels one piece is likely to cancel the next, and must not find it just sent.
+constexpr Seconds hold_after_cancelling = 0.01;
+// A worker that hangs up is usually dying, and its resident will say why.
+constexpr Seconds grace_after_hanging_up = 3;
+
+}  // namespace
+
+void Dispatcher::submit(Span span) {
+  if (abandoned_) return fail(std::move(span), {.cause = "broken", .detail = *abandoned_});
+  backlog_.add(std::move(span));
+}
+
+Cancelling Dispatcher::cancel(PieceId piece, Seconds now) {
+  if (backlog_.remove(piece)) return Cancelling::done;
+  for (Worker& worker : workers_) {
+    Sent* const sent = worker.load.find(piece);
+    if (sent == nullptr) continue;
+    held_until_ = now + hold_after_cancelling;
+    if (now < sent->at + grace_before_cancelling) return Cancelling::ask_again;
+    worker.load.cancel(*sent);
+    return Cancelling::done;
+  }
+  return Cancelling::too_late;
+}
+
+void Dispatcher::withdraw(Job& map) {
+  map.withdrawn = true;
+  backlog_.withdraw(map);
+}
+
+std::vector<Span> Dispatcher::withdraw_queued() { return backlog_.take_all(); }
+
+void Dispatcher::abandon(const std::string& why) {
+  if (abandoned_) return;
+  for (Worker& worker : std::exchange(workers_, {})) requeue(worker.load.take_after(0));
+  abandoned_ = why;
+  for (Span& span : backlog_.take_all()) submit(std::move(span));
+}
+
+void Dispatcher::answered(WorkerId id, Answers answers) {
+  Worker* const worker = find(id);
+  if (worker == nullptr) return;
+  const PieceId end = answers.first + answers.count;
+  if (answers.form == Answers::Form::raised) {
+    retry_or_fail(worker->load.take(answers.first, end),
+                  {.node = worker->seat.node, .cause = "raised"}, std::move(answers.block));
+  } else {
+    for (PieceId next = answers.first; next < end;) next = worker->load.take(next, end).span.end();
+    settled_.push_back({std::move(answers)});
+  }
+  worker->stalled = false;
+  unloaded(*worker);
+}
+
+// Quick to believe that pieces are long, which costs little, and slower to believe they are short.
+void Dispatcher::measured(Job& job, const Took& took) {
+  const auto pieces = static_cast<double>(took.pieces);
+  const Seconds each = took.seconds / pieces;
+  job.pace = std::max(each, (job.pace.value_or(each) + took.seconds) / (pieces + 1));
+}
+
+void Dispatcher::handed_back(WorkerId id, std::uint64_t begun, bool tainted) {
+  Worker* const worker = find(id);
+  if (worker == nullptr) return;
+  requeue(worker->load.take_after(begun));
+  worker->stalled = worker->dropping = true;
+  worker->tainted |= tainted;
+  unloaded(*worker);
+}
+
+void Dispatcher::disconnected(WorkerId id, Seconds now) {
+  Worker* const worker = find(id);
+  if (worker == nullptr) return;
+  worker->connected = false;
+  worker->kill_at = std::min(worker->kill_at, now + grace_after_hanging_up);
+}
+
+void Dispatcher::join(Seat seat) {
+  if (!abandoned_) workers_.push_back({.seat = std::move(seat)});
+}
+
+void Dispatcher::drain(WorkerId id) {
+  if (Worker* const worker = find(id)) worker->draining = true;
+}
+
+bool Dispatcher::lose(WorkerId id, const Loss& loss) {
+  Worker* const worker = find(id);
+  if (worker == nullptr) return false;
+  if (loss.begun) requeue(worker->load.take_after(*loss.begun));
+  const bool unnoticed = worker->load.pieces() == 0 && !worker->killed;
+
+  Failure failure{.node = worker->seat.node, .cause = loss.cause, .detail = loss.detail};
+  std::string culprit;
+  for (const PieceId piece : loss.running) {
+    if (worker->load.find(piece) == nullptr) continue;
+    Sent sent = worker->load.take(piece, piece + 1);
+    culprit += (culprit.empty() ? "" : ", ") + sent.span.job().naming.label(piece);
+    failure.running = true;
+    retry_or_fail(std::move(sent), failure);
+  }
+  failure.running = false;
+  failure.culprit = culprit;
+  for (Sent& sent : worker->load.take_after(0)) retry_or_fail(std::move(sent), failure);
+
+  unloaded(*worker);
+  workers_.erase(workers_.begin() + (worker - workers_.data()));
+  return unnoticed;
+}
+
+void Dispatcher::no_more_workers() {
+  if (!stuck_) return;
+  for (Lane* lane : backlog_.ready_lanes()) {
+    if (!crew_for(lane->front().job().needs).empty()) continue;
+    while (lane->pieces() > 0) fail(lane->take(lane->pieces()), {.cause = "unfit"});
+  }
+  stuck_ = false;
+  orders_.emplace_back(Stuck{false});
+}
+
+std::vector<Order> Dispatcher::decide(Seconds now) {
+  deadline_ = never;
+  if (abandoned_) return {};
+  kill_where_due(now);
+  return_drained();
+  if (now < held_until_) {
+    deadline_ = std::min(deadline_, held_until_);
+  } else if (!paused_) {
+    place(now);
+    report_need(now);
+  }
+  return std::exchange(orders_, {});
+}
+
+bool Dispatcher::is_sent(PieceId piece) {
+  return std::ranges::any_of(workers_, [&](Worker& worker) { return worker.load.find(piece); });
+}
+
+bool Dispatcher::running() const {
+  return std::ranges::any_of(workers_, [](const Worker& one) { return one.load.pieces() > 0; });
+}
+
+Dispatcher::Worker* Dispatcher::find(WorkerId id) {
+  const auto found =
+      std::ranges::find(workers_, id, [](const Worker& worker) { return worker.seat.worker; });
+  return found == workers_.end() ? nullptr : &*found;
+}
+
+void Dispatcher::unloaded(Worker& worker) {
+  if (worker.load.pieces() > 0) return;
+  worker.alone = worker.stalled = false;
+  worker.timeout = never;
+  if (worker.connected) worker.kill_at = never;
+  for (const WorkerId id : std::exchange(worker.lenders, {})) {
+    if (Worker* const lender = find(id)) lender->lent = false;
+  }
+}
+
+void Dispatcher::requeue(std::vector<Sent> unbegun) {
+  for (Sent& sent : unbegun) {
+    if (!sent.cancelled) backlog_.add(std::move(sent.span));
+  }
+}
+
+void Dispatcher::fail(Span span, Failure failure, Block exception) {
+  failure.job = span.batch->job;
+  settled_.push_back({{span.first, span.count, Answers::Form::raised, std::move(exception)},
+                      std::make_shared<Failure>(std::move(failure))});
+}
+
+void Dispatcher::retry_or_fail(Sent sent, Failure failure, Block exception) {
+  if (sent.cancelled) return;
+  if (sent.span.failures++ < sent.span.job().retries) return backlog_.add(std::move(sent.span));
+  fail(std::move(sent.span), std::move(failure), std::move(exception));
+}
+
+}  // namespace watchbill::pool

@@ -1,0 +1,132 @@
+#include "pool/stream.hpp"
+
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <array>
+
+namespace watchbill::pool {
+namespace {
+
+constexpr std::size_t usual_buffer = std::size_t{96} << 10;
+constexpr std::size_t largest_copy = std::size_t{64} << 10;
+
+// One part of a stream, with room for one descriptor. The kernel ends a read at each descriptor.
+struct Message {
+  Message(const char* data, std::size_t size) : part{const_cast<char*>(data), size} {}
+  void offer_control() {
+    header.msg_control = control.data();
+    header.msg_controllen = CMSG_LEN(sizeof(int));
+  }
+
+  iovec part;
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
+  msghdr header{.msg_iov = &part, .msg_iovlen = 1};
+};
+
+ssize_t send_some(int socket, std::string_view bytes, int descriptor, int flags) {
+  Message message(bytes.data(), bytes.size());
+  if (descriptor >= 0) {
+    message.offer_control();
+    cmsghdr* const control = CMSG_FIRSTHDR(&message.header);
+    control->cmsg_level = SOL_SOCKET;
+    control->cmsg_type = SCM_RIGHTS;
+    control->cmsg_len = CMSG_LEN(sizeof descriptor);
+    std::memcpy(CMSG_DATA(control), &descriptor, sizeof descriptor);
+  }
+  return TEMP_FAILURE_RETRY(sendmsg(socket, &message.header, flags | MSG_NOSIGNAL));
+}
+
+}  // namespace
+
+void Inflow::make_room() {
+  const std::size_t length = record_length(unread_);
+  if (room_ > 0 && unread_.size() + room_ >= length) return;
+  const std::size_t size = std::max(usual_buffer, length);
+  std::shared_ptr<void> buffer(::operator new(size), [](void* start) { ::operator delete(start); });
+  auto* const start = static_cast<char*>(buffer.get());
+  std::ranges::copy(unread_, start);
+  unread_ = {start, unread_.size()};
+  room_ = size - unread_.size();
+  buffer_ = std::move(buffer);
+}
+
+Inflow::Read Inflow::read(int socket, bool wait) {
+  make_room();
+  Message message(unread_.data() + unread_.size(), room_);
+  message.offer_control();
+  const auto size = TEMP_FAILURE_RETRY(
+      recvmsg(socket, &message.header, MSG_CMSG_CLOEXEC | (wait ? 0 : MSG_DONTWAIT)));
+  if (size <= 0) return size < 0 && errno == EAGAIN ? Read::nothing : Read::ended;
+
+  if (const cmsghdr* const control = CMSG_FIRSTHDR(&message.header)) {
+    int descriptor = -1;
+    std::memcpy(&descriptor, CMSG_DATA(control), sizeof descriptor);
+    descriptors_.emplace_back(descriptor);
+  } else if ((message.header.msg_flags & MSG_CTRUNC) != 0) {
+    descriptors_.emplace_back();
+  }
+  unread_ = {unread_.data(), unread_.size() + size};
+  room_ -= size;
+  return Read::some;
+}
+
+Descriptor Inflow::take_descriptor() {
+  if (descriptors_.empty()) throw BadRecord("a record came without its descriptor");
+  Descriptor descriptor = std::move(descriptors_.front());
+  descriptors_.pop_front();
+  return descriptor;
+}
+
+std::string& Outflow::tail() {
+  if (parts_.empty() || parts_.back().borrowed.owner || sent_ > 0) parts_.emplace_back();
+  return parts_.back().copied;
+}
+
+void Outflow::add(Block block) {
+  if (block.bytes.size() <= largest_copy) {
+    tail().append(block.bytes);
+  } else {
+    parts_.push_back({.borrowed = std::move(block)});
+  }
+}
+
+void Outflow::attach(std::shared_ptr<Attachment> attachment) {
+  parts_.push_back({.attachment = std::move(attachment)});
+}
+
+bool Outflow::write(int socket) {
+  while (!parts_.empty()) {
+    Part& part = parts_.front();
+    const std::string_view bytes = part.borrowed.owner ? part.borrowed.bytes : part.copied;
+    if (sent_ < bytes.size()) {
+      const int descriptor = part.attachment ? part.attachment->descriptor() : -1;
+      const auto sent = send_some(socket, bytes.substr(sent_), descriptor, MSG_DONTWAIT);
+      // ETOOMANYREFS passes as other workers take the descriptors that are on their way to them.
+      if (sent < 0) return errno == EAGAIN || errno == ETOOMANYREFS;
+      part.attachment.reset();
+      sent_ += sent;
+      if (sent_ < bytes.size()) return true;
+    }
+    parts_.pop_front();
+    sent_ = 0;
+  }
+  return true;
+}
+
+bool send_all(int socket, std::string_view bytes, int descriptor) {
+  while (!bytes.empty()) {
+    const auto sent = send_some(socket, bytes, descriptor, 0);
+    if (sent >= 0) {
+      bytes.remove_prefix(sent);
+      descriptor = -1;
+    } else if (errno == ETOOMANYREFS) {
+      usleep(1000);
+    } else {
+      return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace watchbill::pool

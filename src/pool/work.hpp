@@ -1,0 +1,118 @@
+// The work that a driver hands to its dispatcher, and what becomes of it.
+#pragma once
+
+#include <atomic>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/units.hpp"
+#include "pool/parcel.hpp"
+#include "pool/records.hpp"
+
+namespace watchbill::pool {
+
+enum class WorkerId : std::uint64_t {};
+
+inline constexpr Seconds never = std::numeric_limits<Seconds>::infinity();
+
+// Which workers may run a piece. Jobs with equal needs share one queue.
+struct Needs {
+  std::string node;  // empty: any
+  int cores = 0;
+  MiB memory = 0;
+  int gpus = 0;
+  bool alone = false;  // it shares its worker with no other piece, running or waiting
+
+  auto operator<=>(const Needs&) const = default;
+};
+
+// How a job's pieces are called in errors and logs.
+struct Naming {
+  std::string name;
+  bool numbered = true;   // "name#12", by piece id
+  PieceId first_item = 0;  // of a map, whose pieces are "name[0]", "name[1]", ...
+
+  [[nodiscard]] std::string label(PieceId piece) const;
+};
+
+// A function and the options that its pieces run with. Each worker is sent the definition once.
+struct Job {
+  JobId id = 0;
+  Naming naming;
+  std::string definition;
+  Needs needs;
+  std::string asked;  // the needs in words
+  Seconds timeout = never;
+  int retries = 0;
+  bool may_fail = false;
+
+  // Workers may forget the definition once the job is closed to new pieces and has no batches left.
+  std::atomic<bool> closed = false;
+  std::atomic<std::int64_t> batches = 0;
+  // A map's pieces from this one on are held back until its reader catches up.
+  PieceId gate = std::numeric_limits<PieceId>::max();
+
+  // The dispatcher's own.
+  std::optional<Seconds> pace;  // how long a piece takes, by recent measurement
+  bool withdrawn = false;
+
+  [[nodiscard]] bool is_map() const { return naming.first_item != 0; }
+};
+
+// The arguments of consecutive pieces of one job, a record each.
+struct Batch {
+  std::shared_ptr<Job> job;
+  PieceId first = 0;
+  Packed arguments;                 // only the last piece may have an attachment
+  std::vector<std::size_t> starts;  // of the second record and those after it
+
+  [[nodiscard]] std::uint64_t count() const { return starts.size() + 1; }
+};
+
+// Consecutive pieces of one batch, all on the same attempt.
+struct Span {
+  std::shared_ptr<Batch> batch;
+  PieceId first = 0;
+  std::uint64_t count = 0;
+  int failures = 0;
+
+  [[nodiscard]] PieceId end() const { return first + count; }
+  [[nodiscard]] Job& job() const { return *batch->job; }
+  [[nodiscard]] Span part(PieceId from, PieceId to) const {
+    return {batch, from, to - from, failures};
+  }
+  [[nodiscard]] std::string_view arguments() const;
+  [[nodiscard]] bool has_attachment() const;
+};
+
+Span whole(Batch batch);
+
+// What a worker sent back for consecutive pieces.
+struct Answers {
+  enum class Form { records, attached, raised };  // only `records` holds more than one
+
+  PieceId first = 0;
+  std::uint64_t count = 0;
+  Form form = Form::records;
+  Block block;
+};
+
+struct Failure {
+  std::shared_ptr<Job> job;
+  std::string node;
+  std::string cause;    // "raised", "unfit", "broken", or why the worker was lost
+  std::string detail;   // "was killed by SIGKILL"
+  std::string culprit;  // the piece that a lost worker was running, if these are not it
+  bool running = false;  // this piece was running when its worker was lost
+};
+
+// The end of consecutive pieces. Every piece that is not cancelled is settled exactly once.
+struct Settled {
+  Answers answers;
+  std::shared_ptr<const Failure> failure;
+};
+
+}  // namespace watchbill::pool

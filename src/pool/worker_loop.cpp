@@ -1,0 +1,224 @@
+#include "pool/worker_loop.hpp"
+
+#include <fcntl.h>
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
+
+#include "pool/pacing.hpp"
+
+namespace watchbill::pool {
+namespace {
+
+constexpr auto lookout_tick = std::chrono::milliseconds(2);
+// A driver that waits for each result sends the next piece sooner than a sleeper would wake.
+constexpr Seconds longest_poll = 100e-6;
+constexpr std::size_t largest_kept_answer = std::size_t{1} << 20;
+
+Descriptor blocking(Descriptor socket) {
+  checked(fcntl(socket.get(), F_SETFL, 0), "preparing a worker's socket");
+  return socket;
+}
+
+// A tunnel is relayed by a thread that needs the interpreter, which the next piece may keep.
+void wait_until_relayed(int socket) {
+  int unread = 0;
+  for (int turn = 0; ioctl(socket, SIOCOUTQ, &unread) == 0 && unread > 0; ++turn) {
+    turn < 8 ? std::this_thread::yield()
+             : std::this_thread::sleep_for(std::chrono::microseconds(50));
+  }
+}
+
+}  // namespace
+
+// One thread's state.
+struct WorkerLoop::Shift {
+  Runner& runner;
+  std::atomic<std::uint64_t>& running;
+  Piece piece;
+  Took took{};  // not yet reported
+  Seconds since = 0;
+};
+
+WorkerLoop::WorkerLoop(Descriptor socket, Board& board, int threads, bool tunnelled)
+    : socket_(blocking(std::move(socket))),
+      board_(board),
+      threaded_(threads > 1),
+      tunnelled_(tunnelled),
+      outbox_(socket_.get(), tunnelled),
+      lookout_([this] { keep_lookout(); }) {}
+
+WorkerLoop::~WorkerLoop() {
+  {
+    const std::scoped_lock lock(lookout_mutex_);
+    stopping_ = true;
+  }
+  lookout_bell_.notify_one();
+  lookout_.join();
+}
+
+void WorkerLoop::serve(int thread, Runner& runner) {
+  Shift shift{runner, board_.running.at(thread)};
+  Packed answer;
+  runner.rest();
+  while (take(shift)) {
+    if (shift.took.pieces++ == 0) {
+      shift.took.job = shift.piece.job;
+      shift.since = monotonic_now();
+    }
+    if (!runner.run(shift.piece, answer)) {
+      runner.rest();
+      tainted_ = true;
+      hand_back(Kind::tainted);
+    }
+    if (threaded_) {
+      runner.rest();
+      const std::scoped_lock lock(answering_);
+      outbox_.put(shift.piece.id, answer);
+      send_answers(shift);
+    } else {
+      if (!outbox_.has_room(answer)) runner.rest();
+      outbox_.put(shift.piece.id, answer);
+    }
+    shift.running.store(0, std::memory_order_release);
+
+    answer.attachment.reset();
+    answer.record.clear();
+    if (answer.record.capacity() > largest_kept_answer) answer.record.shrink_to_fit();
+  }
+}
+
+bool WorkerLoop::take(Shift& shift) {
+  std::unique_lock lock(taking_, std::defer_lock);
+  if (threaded_) lock.lock();
+  while (true) {
+    if (const auto record = take_record(inflow_.unread())) {
+      if (!is_value(record->kind)) {
+        obey(*record, shift);
+      } else if (begin(*record, shift)) {
+        return true;
+      }
+    } else {
+      shift.runner.rest();
+      if (!threaded_) send_answers(shift);
+      shift.piece.owner.reset();
+      if (!read_more()) return false;
+    }
+  }
+}
+
+bool WorkerLoop::begin(const Record& record, Shift& shift) {
+  Piece& piece = shift.piece;
+  piece.id = next_.first++;
+  piece.job = next_.job;
+  piece.brief = next_.brief != 0;
+  piece.arguments = record;
+  if (!piece.grant.empty() || !grant_.empty()) piece.grant = std::exchange(grant_, {});
+  if (record.kind == Kind::attached) {
+    Block block = map_privately(inflow_.take_descriptor().get());
+    piece.arguments.body = block.bytes;
+    piece.owner = std::move(block.owner);
+  } else if (piece.owner != inflow_.owner()) {
+    piece.owner = inflow_.owner();
+  }
+
+  std::uint64_t begun = claims_.load(std::memory_order_relaxed) & ~closed;
+  if (!claims_.compare_exchange_strong(begun, begun + 1)) return false;
+  shift.running.store(piece.id, std::memory_order_relaxed);
+  board_.started.store(begun + 1, std::memory_order_release);
+  return true;
+}
+
+void WorkerLoop::obey(const Record& record, Shift& shift) {
+  switch (record.kind) {
+    case Kind::define:
+      shift.runner.define(read_as<JobId>(record.body), record.body.substr(sizeof(JobId)));
+      break;
+    case Kind::forget:
+      shift.runner.forget(read_as<JobId>(record.body));
+      break;
+    case Kind::pieces:
+      next_ = read_as<PiecesHeader>(record.body);
+      if (next_.job != shift.took.job) report_time(shift);
+      if (tunnelled_ && std::exchange(unrelayed_, false)) {
+        shift.runner.rest();
+        wait_until_relayed(socket_.get());
+      }
+      break;
+    case Kind::grant:
+      grant_ = record.body;
+      break;
+    case Kind::flush:
+      shift.runner.rest();
+      if (!threaded_) send_answers(shift);
+      unrelayed_ = true;
+      break;
+    case Kind::resume:
+      claims_ &= ~closed;
+      if (tainted_) claims_ |= closed;
+      break;
+    default:
+      throw BadRecord("a worker was sent a record of an unknown kind");
+  }
+  if (threaded_) shift.runner.rest();
+}
+
+void WorkerLoop::send_answers(Shift& shift) {
+  report_time(shift);
+  outbox_.flush();
+}
+
+void WorkerLoop::report_time(Shift& shift) {
+  if (shift.took.pieces == 0) return;
+  shift.took.seconds = monotonic_now() - shift.since;
+  outbox_.put(std::exchange(shift.took, {}));
+}
+
+bool WorkerLoop::read_more() {
+  reading_ = true;
+  const Seconds start = monotonic_now();
+  auto read = Inflow::Read::nothing;
+  while (read == Inflow::Read::nothing) {
+    const bool polling = worth_polling_ && monotonic_now() < start + longest_poll;
+    read = inflow_.read(socket_.get(), !polling);
+    if (read == Inflow::Read::nothing) std::this_thread::yield();
+  }
+  worth_polling_ = monotonic_now() < start + longest_poll;
+  ++reads_;
+  reading_ = false;
+  if (dozing_) {
+    const std::scoped_lock lock(lookout_mutex_);
+    dozing_ = false;
+    lookout_bell_.notify_one();
+  }
+  return read == Inflow::Read::some;
+}
+
+void WorkerLoop::hand_back(Kind how) {
+  const std::uint64_t claims = claims_.fetch_or(closed);
+  if ((claims & closed) != 0 && how == Kind::handed_back) return;
+  outbox_.send_now(how, bytes_of(claims & ~closed));
+}
+
+void WorkerLoop::keep_lookout() {
+  std::uint64_t reads = 0;
+  Seconds last_read = 0;
+  while (true) {
+    {
+      std::unique_lock lock(lookout_mutex_);
+      lookout_bell_.wait(lock, [&] { return !dozing_ || stopping_; });
+      if (stopping_) return;
+    }
+    if (const std::uint64_t now = reads_; now != reads) {
+      reads = now;
+      last_read = monotonic_now();
+    } else if (monotonic_now() > last_read + pacing(tunnelled_).patience) {
+      if (!reading_) hand_back(Kind::handed_back);
+      dozing_ = true;
+      if (reads_ != reads) dozing_ = false;
+    }
+    std::this_thread::sleep_for(lookout_tick);
+    outbox_.send_gathered();
+  }
+}
+
+}  // namespace watchbill::pool

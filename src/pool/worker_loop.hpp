@@ -1,0 +1,86 @@
+// A worker's side of the stream, on either engine: takes pieces in the order that they were sent,
+// notes each on the Board before it begins, and sends back the answers.
+//
+// A lookout thread, which never needs the interpreter, sends the answers that are waiting behind a
+// slow piece and hands back the pieces that are waiting behind it. It sleeps while there are none.
+#pragma once
+
+#include <condition_variable>
+#include <thread>
+
+#include "base/units.hpp"
+#include "pool/outbox.hpp"
+#include "wire/board.hpp"
+
+namespace watchbill::pool {
+
+struct Piece {
+  PieceId id = 0;
+  JobId job = 0;
+  bool brief = false;
+  Record arguments{};
+  std::shared_ptr<void> owner;  // of the arguments
+  std::string grant;            // JSON, if it may use more than the worker's own share
+};
+
+// Runs pieces on one thread.
+class Runner {
+ public:
+  virtual ~Runner() = default;
+  virtual void define(JobId job, std::string_view definition) = 0;
+  virtual void forget(JobId job) = 0;
+  // Appends a value or a `raised` record. Returns false if no other piece should run here.
+  virtual bool run(const Piece& piece, Packed& answer) = 0;
+  // Called before the thread may wait, so that it holds no lock meanwhile.
+  virtual void rest() = 0;
+};
+
+class WorkerLoop {
+ public:
+  WorkerLoop(Descriptor socket, Board& board, int threads, bool tunnelled);
+  ~WorkerLoop();
+
+  // Each of the worker's threads calls this with its own number. Returns when the driver hangs up.
+  void serve(int thread, Runner& runner);
+
+ private:
+  struct Shift;
+  bool take(Shift& shift);
+  void obey(const Record& record, Shift& shift);
+  bool begin(const Record& record, Shift& shift);
+  void send_answers(Shift& shift);
+  void report_time(Shift& shift);
+  bool read_more();
+  void hand_back(Kind how);
+  void keep_lookout();
+
+  // In `claims_`, beside the count of pieces begun: no more may begin.
+  static constexpr std::uint64_t closed = std::uint64_t{1} << 63;
+
+  Descriptor socket_;
+  Board& board_;
+  const bool threaded_;
+  const bool tunnelled_;
+
+  std::mutex taking_;  // these two are locked only if `threaded_`
+  std::mutex answering_;
+  Inflow inflow_;
+  PiecesHeader next_{};
+  std::string grant_;
+  bool worth_polling_ = false;
+  bool unrelayed_ = false;
+  Outbox outbox_;
+
+  std::atomic<std::uint64_t> claims_ = 0;
+  std::atomic<bool> tainted_ = false;
+  std::atomic<std::uint64_t> reads_ = 0;
+  std::atomic<bool> reading_ = false;
+
+  std::mutex lookout_mutex_;
+  std::condition_variable lookout_bell_;
+  std::atomic<bool> dozing_ = true;
+  bool stopping_ = false;
+  std::thread lookout_;
+};
+
+}  // namespace watchbill::pool
