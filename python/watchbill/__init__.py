@@ -14,6 +14,8 @@ _HOMES = {
     "Step": "watchbill.step",
     "Task": "watchbill.task",
     "compare_variables": "watchbill.validate",
+    "Pool": "watchbill.pool.standalone",
+    "WorkerLost": "watchbill.pool.failures",
     "Refusal": "watchbill.errors",
     "Shared": "watchbill.shared",
     "here": "watchbill.resident.place",
@@ -24,10 +26,12 @@ __all__ = [
     "Component",
     "Config",
     "ConformanceError",
+    "Pool",
     "Refusal",
     "Shared",
     "Step",
     "Task",
+    "WorkerLost",
     "check_task_parallel_safe",
     "compare_variables",
     "here",
@@ -43,6 +47,8 @@ if TYPE_CHECKING:
     from watchbill.config import Config
     from watchbill.errors import Refusal
     from watchbill.plotting import plot_style
+    from watchbill.pool.failures import WorkerLost
+    from watchbill.pool.standalone import Pool
     from watchbill.resident.place import here
     from watchbill.shared import Shared
     from watchbill.step import Step

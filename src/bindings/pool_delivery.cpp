@@ -62,7 +62,8 @@ void Delivery::deliver(const Settled& settled, nb::handle on_failure) {
   Answers answers = settled.answers;
   if (settled.failure) {
     const Items* const items = map_of(answers.first);
-    return call_surely(on_failure, items != nullptr ? nb::object(items->map) : forget(answers.first),
+    return call_surely(on_failure,
+                       items != nullptr ? nb::object(items->map) : forget(answers.first),
                        answers.first, answers.count, describe(settled));
   }
   while (answers.count > 0) {

@@ -196,22 +196,28 @@ void watchbill::bind_pool_driver(nb::module_& module) {
       .def("cancel", &Driver::cancel)
       .def("withdraw_queued", &Driver::withdraw_queued)
       .def("hurry", [](Driver& driver) { driver.exchange().hurry(); })
-      .def("expect_map", [](Driver& driver, PieceId first, PieceId end,
-                            nb::object map) { driver.delivery().expect_map(first, end, std::move(map)); })
+      .def("expect_map",
+           [](Driver& driver, PieceId first, PieceId end, nb::object map) {
+             driver.delivery().expect_map(first, end, std::move(map));
+           })
       .def("end_map",
            [](Driver& driver, Job& job) {
              driver.dispatcher([&](Dispatcher& it) { it.withdraw(job); });
              job.closed = true;
              driver.delivery().forget_map(job.naming.first_item);
            })
-      .def("gate", [](Driver& driver, Job& job,
-                      PieceId piece) { driver.switchboard([&](Switchboard&) { job.gate = piece; }); })
+      .def("gate",
+           [](Driver& driver, Job& job, PieceId piece) {
+             driver.switchboard([&](Switchboard&) { job.gate = piece; });
+           })
       .def("is_sent",
            [](Driver& driver, PieceId piece) {
              return driver.dispatcher([&](Dispatcher& it) { return it.is_sent(piece); });
            })
-      .def("pause", [](Driver& driver,
-                       bool paused) { driver.dispatcher([&](Dispatcher& it) { it.pause(paused); }); })
+      .def("pause",
+           [](Driver& driver, bool paused) {
+             driver.dispatcher([&](Dispatcher& it) { it.pause(paused); });
+           })
       .def("abandon",
            [](Driver& driver, const std::string& why) {
              driver.dispatcher([&](Dispatcher& it) { it.abandon(why); });
@@ -225,9 +231,13 @@ void watchbill::bind_pool_driver(nb::module_& module) {
              driver.switchboard([&](Switchboard& it) { it.hear(message); });
            })
       .def("cost",
-           [](Driver& driver) { return driver.switchboard([](Switchboard& it) { return it.cost(); }); })
+           [](Driver& driver) {
+             return driver.switchboard([](Switchboard& it) { return it.cost(); });
+           })
       .def("workers",
-           [](Driver& driver) { return driver.switchboard([](Switchboard& it) { return it.workers(); }); })
+           [](Driver& driver) {
+             return driver.switchboard([](Switchboard& it) { return it.workers(); });
+           })
       .def("release", [](Driver& driver) { driver.unlocked([&] { driver.exchange().release(); }); })
       .def("idle_losses",
            [](Driver& driver) {

@@ -91,7 +91,8 @@ bool is_plain(PyObject* value, int depth, Py_ssize_t& room) {
 class Exported {
  public:
   explicit Exported(nb::handle source) {
-    if (PyObject_GetBuffer(source.ptr(), &view_, PyBUF_ANY_CONTIGUOUS) < 0) throw nb::python_error();
+    if (PyObject_GetBuffer(source.ptr(), &view_, PyBUF_ANY_CONTIGUOUS) < 0)
+      throw nb::python_error();
   }
   Exported(const Exported&) = delete;
   Exported& operator=(const Exported&) = delete;
@@ -108,8 +109,10 @@ void pack_pickled(nb::handle value, bool may_attach, Packed& packed) {
   const nb::object pickled = pickling("dump")(value);
   std::list<Exported> exported;
   ParcelParts parts;
-  for (const nb::handle part : pickled[0]) parts.pickle.push_back(exported.emplace_back(part).bytes());
-  for (const nb::handle part : pickled[1]) parts.buffers.push_back(exported.emplace_back(part).bytes());
+  for (const nb::handle part : pickled[0])
+    parts.pickle.push_back(exported.emplace_back(part).bytes());
+  for (const nb::handle part : pickled[1])
+    parts.buffers.push_back(exported.emplace_back(part).bytes());
   try {
     pack_parcel(parts, may_attach, packed);
   } catch (...) {
@@ -125,7 +128,8 @@ struct Mapped {
 
 int lend_mapped(PyObject* self, Py_buffer* view, int flags) {
   const std::string_view bytes = nb::inst_ptr<Mapped>(self)->block.bytes;
-  return PyBuffer_FillInfo(view, self, const_cast<char*>(bytes.data()), std::ssize(bytes), 0, flags);
+  return PyBuffer_FillInfo(view, self, const_cast<char*>(bytes.data()), std::ssize(bytes), 0,
+                           flags);
 }
 
 nb::object unpack_pickled(const Record& record, const std::shared_ptr<void>& owner) {

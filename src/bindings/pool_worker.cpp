@@ -1,5 +1,5 @@
-// The worker's side of a pool, as Python sees it. A plain piece runs without any Python of ours; for
-// all else there are the hooks of watchbill.pool.worker.
+// The worker's side of a pool, as Python sees it. A plain piece runs without any Python of ours;
+// for all else there are the hooks of watchbill.pool.worker.
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
@@ -118,7 +118,8 @@ class PythonRunner final : public Runner {
   // Arguments come as a tuple, or as a list of a tuple and the keywords.
   [[nodiscard]] nb::object call(const Piece& piece, nb::handle arguments) const {
     nb::object function = task_->function;
-    if (!piece.grant.empty()) function = worker_.hooks.attr("granted")(function, Json::parse(piece.grant));
+    if (!piece.grant.empty())
+      function = worker_.hooks.attr("granted")(function, Json::parse(piece.grant));
     if (task_->single) return owned(PyObject_CallOneArg(function.ptr(), arguments.ptr()));
     if (PyTuple_CheckExact(arguments.ptr())) {
       return owned(PyObject_Call(function.ptr(), arguments.ptr(), nullptr));
@@ -143,7 +144,8 @@ class PythonRunner final : public Runner {
 
     const auto changes = worker_.surroundings.changes();
     nb::list variables;
-    for (const auto& name : changes.variables) variables.append(nb::bytes(name.data(), name.size()));
+    for (const auto& name : changes.variables)
+      variables.append(nb::bytes(name.data(), name.size()));
     const nb::object error = worker_.hooks.attr("judge")(
         nb::bytes(changes.directory.data(), changes.directory.size()), variables, imported);
     if (error.is_none()) {
@@ -169,8 +171,8 @@ int audit(const char* event, PyObject* arguments, void* data) {
   auto& worker = *static_cast<Worker*>(data);
   worker.wants_attention = true;
   if (!variable) return 0;
-  const nb::object noted = nb::steal(
-      PyObject_CallMethod(worker.hooks.ptr(), "note_variable", "O", PyTuple_GET_ITEM(arguments, 0)));
+  const nb::object noted = nb::steal(PyObject_CallMethod(worker.hooks.ptr(), "note_variable", "O",
+                                                         PyTuple_GET_ITEM(arguments, 0)));
   return noted.is_valid() ? 0 : -1;
 }
 

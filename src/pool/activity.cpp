@@ -68,8 +68,8 @@ Json Activity::take_event(Seconds now) {
   latest_.clear();
   changed_ = false;
   reported_ = now;
-  return {{"type", "event"}, {"event", "pieces"}, {"submitted", submitted_}, {"done", done_},
-          {"failed", failed_}, {"spans", spans},  {"durations", durations}};
+  return {{"type", "event"},   {"event", "pieces"}, {"submitted", submitted_}, {"done", done_},
+          {"failed", failed_}, {"spans", spans},    {"durations", durations}};
 }
 
 Json Activity::cost() const {

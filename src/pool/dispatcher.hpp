@@ -1,7 +1,8 @@
-// Decides which worker runs which piece of a lease, and who is to blame when one is lost. It touches
-// no socket, thread or clock: it is told what happened, and `decide` returns orders.
+// Decides which worker runs which piece of a lease, and who is to blame when one is lost. It
+// touches no socket, thread or clock: it is told what happened, and `decide` returns orders.
 //
-// A piece is sent again only if its worker is known not to have begun it, or its job's retries allow.
+// A piece is sent again only if its worker is known not to have begun it, or its job's retries
+// allow.
 #pragma once
 
 #include <variant>

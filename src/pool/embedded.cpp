@@ -51,7 +51,8 @@ bool shows(const Descriptor& caller, const std::string& token) {
 
 }  // namespace
 
-Door::Door() : name_("watchbill-" + random_text()), token_(random_text()), listener_(local_socket()) {
+Door::Door()
+    : name_("watchbill-" + random_text()), token_(random_text()), listener_(local_socket()) {
   checked(at_address(bind, listener_, name_), "binding a worker's socket");
   checked(listen(listener_.get(), SOMAXCONN), "listening on a worker's socket");
 }

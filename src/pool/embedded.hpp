@@ -1,6 +1,6 @@
-// The embedded engine: a driver meets a worker on its own node at an abstract Unix socket. Anyone on
-// the node can see that socket, so each side checks the other's user, and the driver shows a token
-// that it learned over the run's control channel.
+// The embedded engine: a driver meets a worker on its own node at an abstract Unix socket. Anyone
+// on the node can see that socket, so each side checks the other's user, and the driver shows a
+// token that it learned over the run's control channel.
 #pragma once
 
 #include <string>

@@ -1,8 +1,9 @@
-// A lease's switchboard, made safe for every thread of the driver, with a thread of its own to run it.
+// A lease's switchboard, made safe for every thread of the driver, with a thread of its own to run
+// it.
 //
-// Waking a thread costs more than a small piece does. So a submitter writes to a quiet pool's worker
-// itself, a waiter may read the answer itself, and while either is at work the exchange's thread
-// takes short naps instead of being woken for each message.
+// Waking a thread costs more than a small piece does. So a submitter writes to a quiet pool's
+// worker itself, a waiter may read the answer itself, and while either is at work the exchange's
+// thread takes short naps instead of being woken for each message.
 #pragma once
 
 #include <condition_variable>

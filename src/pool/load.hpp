@@ -1,4 +1,5 @@
-// The pieces that one worker has been sent and has not answered, in the order that it was sent them.
+// The pieces that one worker has been sent and has not answered, in the order that it was sent
+// them.
 #pragma once
 
 #include <deque>

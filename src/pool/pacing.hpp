@@ -1,5 +1,5 @@
-// How much work a worker is sent ahead of need. A tunnel's messages cost more than a local socket's,
-// so it takes larger bundles.
+// How much work a worker is sent ahead of need. A tunnel's messages cost more than a local
+// socket's, so it takes larger bundles.
 #pragma once
 
 #include "base/units.hpp"

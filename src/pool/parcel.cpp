@@ -60,9 +60,9 @@ void pack_parcel(const ParcelParts& parts, bool may_attach, Packed& packed) {
     size += padding_after(size) + buffer.size();
   }
   if (size > largest_record) {
-    throw Refusal("it is " + format_size(static_cast<MiB>(size) / bytes_per_mib) +
-                      ", and the limit is 1 TiB",
-                  "write it to a file and pass the path");
+    throw Refusal(
+        "it is " + format_size(static_cast<MiB>(size) / bytes_per_mib) + ", and the limit is 1 TiB",
+        "write it to a file and pass the path");
   }
 
   if (may_attach && size >= smallest_attachment) packed.attachment = Attachment::make(size);

@@ -1,5 +1,5 @@
-// How the dispatcher deals pieces to workers. Lanes are served oldest first, and a lane that is left
-// waiting reserves the workers that it waits for, so none is starved.
+// How the dispatcher deals pieces to workers. Lanes are served oldest first, and a lane that is
+// left waiting reserves the workers that it waits for, so none is starved.
 #include <algorithm>
 
 #include "pool/dispatcher.hpp"

@@ -32,8 +32,8 @@ class Inflow {
 // Sends without ever waiting.
 class Outflow {
  public:
-  std::string& tail();      // to append records to
-  void add(Block block);    // copied only if it is small
+  std::string& tail();                                  // to append records to
+  void add(Block block);                                // copied only if it is small
   void attach(std::shared_ptr<Attachment> attachment);  // goes with the next byte added
 
   // Sends what the socket will take. Returns false if the other end is gone.

@@ -17,7 +17,8 @@ MiB memory_share(const Json& lease, const std::string& node) {
   for (const Json& each : lease.at("nodes")) {
     if (each.at("name") != node) continue;
     const auto cores = each.at("cores").get<MiB>();
-    return (each.at("memory_mib").get<MiB>() * lease.at("cores_per_worker").get<MiB>() + cores - 1) /
+    return (each.at("memory_mib").get<MiB>() * lease.at("cores_per_worker").get<MiB>() + cores -
+            1) /
            cores;
   }
   return 0;

@@ -1,5 +1,5 @@
-// Joins a dispatcher to its workers' sockets and to the run: carries out its orders, and tells it what
-// comes back. Nothing here waits, and one thread at a time may use it.
+// Joins a dispatcher to its workers' sockets and to the run: carries out its orders, and tells it
+// what comes back. Nothing here waits, and one thread at a time may use it.
 #pragma once
 
 #include <functional>

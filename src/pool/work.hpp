@@ -32,7 +32,7 @@ struct Needs {
 // How a job's pieces are called in errors and logs.
 struct Naming {
   std::string name;
-  bool numbered = true;   // "name#12", by piece id
+  bool numbered = true;    // "name#12", by piece id
   PieceId first_item = 0;  // of a map, whose pieces are "name[0]", "name[1]", ...
 
   [[nodiscard]] std::string label(PieceId piece) const;
@@ -103,9 +103,9 @@ struct Answers {
 struct Failure {
   std::shared_ptr<Job> job;
   std::string node;
-  std::string cause;    // "raised", "unfit", "broken", or why the worker was lost
-  std::string detail;   // "was killed by SIGKILL"
-  std::string culprit;  // the piece that a lost worker was running, if these are not it
+  std::string cause;     // "raised", "unfit", "broken", or why the worker was lost
+  std::string detail;    // "was killed by SIGKILL"
+  std::string culprit;   // the piece that a lost worker was running, if these are not it
   bool running = false;  // this piece was running when its worker was lost
 };
 

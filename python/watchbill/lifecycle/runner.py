@@ -13,6 +13,7 @@ import os
 import resource
 import sys
 import time
+from collections.abc import Mapping
 from typing import Any
 
 from watchbill import watch
@@ -89,7 +90,7 @@ def _attempt(
     os.chdir(directory)
     open_scratch(f"{home}/{SCRATCH}")
     try:
-        _execute(step, errand)
+        _execute(step, errand, inputs)
         os.chdir(directory)
         step.outputs = [os.path.join(home, path) for path in step.outputs]
         await_files(step.outputs, "output", facts["config"])
@@ -115,7 +116,7 @@ def _attempt(
     }
 
 
-def _execute(step: Step, errand: dict[str, Any]) -> None:
+def _execute(step: Step, errand: dict[str, Any], inputs: Mapping[str, object]) -> None:
     take_grant(step, errand["granted"])
     with watch.user_code(None):
         step.constrain_resources(available_resources(errand))
@@ -139,7 +140,8 @@ def _execute(step: Step, errand: dict[str, Any]) -> None:
     elif step.uses_pool:
         from watchbill.pool import step_pool
 
-        with step_pool(errand, step.logger, step.work_dir) as pool, watch.user_code(None):
+        basis = errand["payload"]["source"], inputs
+        with step_pool(errand, step.logger, step.work_dir, basis) as pool, watch.user_code(None):
             step.run_with_pool(pool)
     else:
         with watch.user_code(None):

@@ -65,7 +65,7 @@ def resuming(
 
 
 def _write(record: str, data: bytes) -> None:
-    from watchbill.files import write_atomically
+    from watchbill.text_files import write_atomically
 
     os.makedirs(os.path.dirname(record), exist_ok=True)
     write_atomically(record, data)
