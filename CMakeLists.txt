@@ -28,6 +28,7 @@ find_path(ASIO_INCLUDE_DIR asio.hpp REQUIRED)
 file(GLOB core_sources CONFIGURE_DEPENDS src/*/*.cpp)
 list(FILTER core_sources EXCLUDE REGEX "/src/(bindings|rank)/[^/]*$")
 add_library(watchbill_core STATIC ${core_sources})
+include(src/report/page.cmake)
 target_include_directories(watchbill_core PUBLIC src)
 target_include_directories(watchbill_core SYSTEM PRIVATE ${ASIO_INCLUDE_DIR} ${HWLOC_INCLUDE_DIR}
                                                          ${SECCOMP_INCLUDE_DIR})

@@ -24,6 +24,8 @@ std::string host_name() {
   return name.data();
 }
 
+std::string this_process() { return fmt::format("process {} on {}", getpid(), host_name()); }
+
 WorkLock::WorkLock(const Path& work_dir) {
   std::error_code problem;
   std::filesystem::create_directories(work_dir, problem);
@@ -44,7 +46,7 @@ WorkLock::WorkLock(const Path& work_dir) {
         "wait for that run, end it, or use another work directory");
   }
   checked(ftruncate(file_.get(), 0), "writing the lock");
-  write_all(file_.get(), fmt::format("process {} on {}", getpid(), host_name()));
+  write_all(file_.get(), this_process());
 }
 
 std::optional<std::string> WorkLock::owner(const Path& work_dir) {

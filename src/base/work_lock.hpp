@@ -24,5 +24,6 @@ class WorkLock {
 };
 
 std::string host_name();
+std::string this_process();  // as WorkLock::owner names it
 
 }  // namespace watchbill

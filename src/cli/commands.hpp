@@ -22,5 +22,6 @@ struct Pretence;
 void add_pretence_options(CLI::App& command, Pretence& pretence);
 
 void add_run_commands(CLI::App& app, Invocation& invocation);
+void add_record_commands(CLI::App& app);
 
 }  // namespace watchbill

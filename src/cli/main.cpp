@@ -24,6 +24,7 @@ int run_command_line(std::vector<std::string> arguments, const Interpreter& pyth
   add_setup_commands(app, invocation);
   add_run_commands(app, invocation);
   add_check_command(app, invocation);
+  add_record_commands(app);
 
   if (arguments.empty()) arguments.emplace_back("--help");
   std::ranges::reverse(arguments);

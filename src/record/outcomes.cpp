@@ -79,25 +79,30 @@ TaskOutcome outcome_of(const RunState& run, const TaskRecord& task) {
 
 std::optional<MemoryAdvice> memory_advice(const StepRecord& step) {
   constexpr MiB worth_saving = 512;
-  if (!step.peak) return std::nullopt;
+  const auto& lease = step.lease;
+  if (!step.peak || step.launched) return std::nullopt;
   const MiB peak = std::max<MiB>(*step.peak, 0);
-  MemoryAdvice advice{.declare = round_up(peak + peak / 4)};
+  // A lease's memory is divided evenly, so every share must hold its largest process.
+  const MiB need =
+      lease ? std::max(peak, std::max(step.own_peak, lease->worker_peak) * (lease->target + 1))
+            : peak;
+  MemoryAdvice advice{.declare = round_up(need + need / 4)};
   const auto declared = step.declared ? "declared " + format_size(*step.declared) : "declared none";
-  const auto say = [&](const char* flag, std::string_view happened, std::string_view bound) {
+  const auto say = [&](const char* flag, const std::string& happened, std::string_view bound) {
     advice.flag = flag;
-    advice.text = fmt::format("{} {} and {} {}: declare {}{}", step.path, declared, happened,
-                              format_size(peak), bound, format_size(advice.declare));
+    advice.text = fmt::format("{} {} and {}: declare {}{}", step.path, declared, happened, bound,
+                              format_size(advice.declare));
   };
-  if (step.cause == "memory") {
+  const MiB limit = step.declared ? *step.declared - *step.declared / 20 : step.booked;
+  if (step.cause == "memory" || (lease && lease->ran_out_of_memory)) {
     // It was stopped on the way up, so its true need is unknown.
-    advice.declare = round_up(2 * std::max(peak, step.declared.value_or(0)));
-    say("too_low", "was killed at", "more, such as ");
-  } else if (step.declared ? peak > *step.declared - *step.declared / 20
-                           : !step.lease && step.booked > 0 && peak > step.booked) {
-    say("too_low", "used", "");
-  } else if (step.declared && step.verdict.executed && *step.declared > 3 * peak &&
+    advice.declare = round_up(2 * std::max(need, step.declared.value_or(0)));
+    say("too_low", "ran out of memory", "more, such as ");
+  } else if (!lease && limit > 0 && peak > limit) {
+    say("too_low", "used " + format_size(peak), "");
+  } else if (step.declared && step.verdict.executed && *step.declared > 3 * need &&
              *step.declared - advice.declare >= worth_saving) {
-    say("too_high", "used only", "");
+    say("too_high", "used only " + format_size(peak), "");
   }
   return advice;
 }
@@ -141,7 +146,7 @@ std::string why_waiting(const RunState& run, const StepRecord& step) {
     if (!other.settled() || other.stage == Stage::interrupted) awaited.push_back(other.path);
   }
   if (!awaited.empty()) return "waits for " + some_of(awaited);
-  return step.waiting.empty() ? "ready to start" : step.waiting;
+  return step.waiting.empty() ? "is ready, and waits its turn" : step.waiting;
 }
 
 std::string rerun_command(const RunState& run, const StepRecord& step) {

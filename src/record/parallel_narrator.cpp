@@ -55,7 +55,7 @@ class ParallelNarrator : public Narrator {
     live_ = terminal_.interactive() &&
             std::ranges::none_of(run_.steps, [](const auto& step) { return step.log.empty(); });
     next_progress_ = live_ ? 0 : run_.now + log_interval;
-    if (quiet_) return;
+    if (quiet_ || run_.nodes.empty()) return;
     terminal_.print({{{run_.suite, Tone::strong},
                       fmt::format(": {} on {}", count_of(std::ssize(run_.steps), "step"),
                                   describe_allocation(run_))}});

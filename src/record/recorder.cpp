@@ -45,14 +45,15 @@ Json describe_run(const Plan& plan, const Graph& graph, const RecorderOptions& o
                  {"provenance", plan.provenance},
                  {"origin", origin},
                  {"start_time", iso_time(origin)},
-                 {"host", host_name()},
-                 {"pid", getpid()}});
+                 {"owner", this_process()}});
   auto& steps = fields["steps"] = Json::array();
   for (std::size_t position = 0; position < plan.steps.size(); ++position) {
     auto& entry = steps.emplace_back();
     entry["path"] = plan.steps[position].path;
     entry["name"] = plan.steps[position].name;
     add_log(entry, plan.steps[position].log);
+    const auto& request = plan.steps[position].request;
+    entry["target_cores"] = std::int64_t{request.tasks.target} * request.cores_per_task.target;
     for (const auto& edge : graph.before[position]) entry["before"].push_back(index(edge.step));
   }
   auto& tasks = fields["tasks"] = Json::array();

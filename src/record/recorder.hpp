@@ -18,7 +18,7 @@ struct RecorderOptions {
   bool quiet = false;
   Seconds origin = 0;  // monotonic_now() when the command began; events count from it
   // More fields for run_started: `nodes` (name, cores, memory_mib, memory_origin, gpus,
-  // ready_seconds), `cores`, `system`, `job` and `time_left`.
+  // ready_seconds), `cores`, `system`, `job` and `time_left` (as of the origin).
   Json allocation;
 };
 

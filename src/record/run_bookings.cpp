@@ -25,6 +25,13 @@ void take_pieces(LeaseRecord& lease, const Json& fields, Spans spans) {
   }
 }
 
+std::string describe_failed_piece(const Json& fields) {
+  const auto& piece = part(fields, "piece");
+  auto text = piece.is_string() ? piece.get<std::string>() : json_text(piece);
+  if (const auto node = field<std::string>(fields, "node"); !node.empty()) text += " on " + node;
+  return text + ": " + field<std::string>(fields, "error");
+}
+
 }  // namespace
 
 void RunState::apply_to_lease(std::string_view kind, std::size_t step, const Json& fields) {
@@ -32,7 +39,7 @@ void RunState::apply_to_lease(std::string_view kind, std::size_t step, const Jso
   if (kind == "lease_opened") {
     if (!lease) lease.emplace();
     lease->engine = field<std::string>(fields, "engine");
-    lease->granted = field<int>(fields, "workers");
+
     lease->target = field<int>(fields, "target");
   } else if (kind == "worker_started") {
     if (!lease) lease.emplace();
@@ -41,6 +48,7 @@ void RunState::apply_to_lease(std::string_view kind, std::size_t step, const Jso
     return;
   } else if (kind == "worker_returned" || kind == "worker_lost") {
     if (kind == "worker_lost") ++lease->workers_lost;
+    if (part(fields, "cause") == "memory") lease->ran_out_of_memory = true;
     const auto found = open_.find({step, field<std::int64_t>(fields, "worker")});
     if (found == open_.end()) return;
     bookings[found->second].loss = field<std::string>(fields, "detail");
@@ -49,10 +57,12 @@ void RunState::apply_to_lease(std::string_view kind, std::size_t step, const Jso
   } else if (kind == "pieces") {
     take_pieces(*lease, fields, spans_);
   } else if (kind == "piece_failed") {
-    lease->failures.push_back(fields);
+    lease->failures.push_back(describe_failed_piece(fields));
   } else if (kind == "lease_closed") {
-    lease->cost = part(fields, "cost");
     release_all(step, true);
+    lease->cost = part(fields, "cost");
+    lease->worker_peak = field<MiB>(lease->cost, "peak_worker_memory_mib");
+    lease->advice = field<std::vector<std::string>>(lease->cost, "advice");
   }
 }
 
@@ -70,7 +80,9 @@ void RunState::book(std::size_t step, std::optional<std::int64_t> worker, const 
   auto& held = usage_now();
   for (const int core : booking.cores) held.cores += holders[core]++ == 0 ? 1 : 0;
   held.booked += booking.memory;
-  if (worker) ++steps[step].lease->workers;
+  if (auto& lease = steps[step].lease; worker) {
+    lease->most_workers = std::max(lease->most_workers, ++lease->workers);
+  }
   open_.emplace(std::pair(step, worker.value_or(the_step_itself)), bookings.size());
   bookings.push_back(std::move(booking));
 }

@@ -82,7 +82,8 @@ void RunState::begin(const Json& fields) {
     steps.push_back({.path = field<Text>(step, "path"),
                      .name = field<Text>(step, "name"),
                      .log = field<Text>(step, "log"),
-                     .before = positions(part(step, "before"), listed.size())});
+                     .before = positions(part(step, "before"), listed.size()),
+                     .target_cores = field<std::int64_t>(step, "target_cores")});
     step_by_path_[steps.back().path] = steps.size() - 1;
     ++counts_[static_cast<std::size_t>(Stage::pending)];
   }
@@ -130,6 +131,8 @@ void RunState::apply_to_step(std::string_view kind, std::size_t step, const Json
   } else if (kind == "step_skipped") {
     record.skipped = field<Text>(fields, "reason", "already completed");
     move(step, take_verdict(record, part(fields, "verdict")) ? Stage::pass : Stage::fail);
+  } else if (kind == "launch_started") {
+    record.launched = true;
   } else if (kind == "step_blocked") {
     record.cause = field<Text>(fields, "why");
     record.error = field<Text>(fields, "reason");
@@ -162,6 +165,7 @@ void RunState::finish_step(std::size_t step, const Json& fields) {
   }
   record.duration = field<Seconds>(fields, "duration", now - record.start.value_or(now));
   record.peak = optional_field<MiB>(fields, "peak_memory_mib");
+  record.own_peak = field<MiB>(fields, "own_peak_memory_mib");
   record.cause = field<Text>(fields, "cause");
   move(step, status == "terminated"           ? Stage::interrupted
              : status == "succeeded" && sound ? Stage::pass
@@ -214,7 +218,7 @@ std::int64_t RunState::settled() const {
 std::optional<Seconds> RunState::time_left() const {
   const auto& left = part(about, "time_left");
   if (!left.is_number() || ending != Ending::none) return std::nullopt;
-  return std::max(0.0, left.get<Seconds>() - (now - began));
+  return std::max(0.0, left.get<Seconds>() - now);
 }
 
 Path RunState::locate(const std::string& recorded) const {

@@ -2,6 +2,7 @@
 // the report all read this, so they cannot disagree.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <map>
 #include <optional>
@@ -28,17 +29,21 @@ struct Span {
 
 struct LeaseRecord {
   std::string engine;
-  int granted = 0;
+
   int target = 0;
   int workers = 0;  // now
+  int most_workers = 0;
   std::int64_t workers_lost = 0;
   std::int64_t submitted = 0;
   std::int64_t done = 0;
   std::int64_t failed = 0;
   std::map<int, std::int64_t> durations;  // k: pieces that took 2^(k/2) to 2^((k+1)/2) seconds
   std::vector<Span> spans;
-  std::vector<Json> failures;  // piece_failed events
-  Json cost;                   // null until it closes
+  std::vector<std::string> failures;  // of pieces
+  std::vector<std::string> advice;
+  MiB worker_peak = 0;
+  bool ran_out_of_memory = false;
+  Json cost;  // null until it closes
 };
 
 // What a step's own process concluded.
@@ -58,6 +63,7 @@ struct StepRecord {
   std::string log;                  // as recorded: see RunState::locate
   std::vector<std::size_t> before;  // the steps that it waits for
   std::vector<std::size_t> tasks;
+  std::int64_t target_cores = 0;
 
   Stage stage = Stage::pending;
   std::string skipped;  // "already completed" or "cached"
@@ -72,12 +78,18 @@ struct StepRecord {
   MiB booked = 0;
   std::optional<MiB> declared;
   std::optional<MiB> peak;
+  MiB own_peak = 0;       // without its workers
+  bool launched = false;  // MPI ranks, whose memory is not in its peak
   std::string cause;
   std::string error;  // why it failed, was blocked or was interrupted
   Verdict verdict;
   std::optional<LeaseRecord> lease;
 
   [[nodiscard]] bool settled() const { return stage != Stage::pending && stage != Stage::running; }
+  [[nodiscard]] bool short_of_target() const {
+    if (!lease) return cores < target_cores;
+    return lease->most_workers < std::min<std::int64_t>(lease->target, lease->submitted);
+  }
 };
 
 struct TaskRecord {

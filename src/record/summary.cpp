@@ -76,20 +76,22 @@ Lines summary_lines(const RunState& run) {
       memory.push_back(found->text);
     }
     if (!step.lease) continue;
-    for (const auto& text : part(step.lease->cost, "advice")) {
-      if (text.is_string()) advice.push_back(step.path + ": " + text.get<std::string>());
-    }
+    for (const auto& text : step.lease->advice) advice.push_back(step.path + ": " + text);
   }
   Lines lines{headline(run)};
   add_rows(lines, "failed", paths[Stage::fail], Tone::bad);
   add_rows(lines, "blocked", paths[Stage::blocked], Tone::warning);
   add_rows(lines, "interrupted", paths[Stage::interrupted], Tone::warning);
-  add_rows(lines, "wall time",
-           {fmt::format("{}, of which {} to start", format_duration(run.now),
-                        format_duration(run.began))});
-  add_rows(lines, "allocation",
-           {fmt::format("{}; {} of its core time was booked", describe_allocation(run),
-                        percent(run.core_use()))});
+  if (run.nodes.empty()) {
+    add_rows(lines, "wall time", {format_duration(run.now) + "; nothing was left to run"});
+  } else {
+    add_rows(lines, "wall time",
+             {fmt::format("{}, of which {} to start", format_duration(run.now),
+                          format_duration(run.began))});
+    add_rows(lines, "allocation",
+             {fmt::format("{}; {} of its core time was booked", describe_allocation(run),
+                          percent(run.core_use()))});
+  }
   if (const auto cost = pool_cost(run); cost.leases > 0) {
     add_rows(lines, "pool", {describe_cost(cost)});
   }

@@ -188,6 +188,7 @@ void RunningStep::finish() {
               {"duration", monotonic_now() - began_},
               {"node", run_.residents.node(placement_.front().node).name},
               {"pid", ending_->pid},
+              {"own_peak_memory_mib", ending_->peak},
               {"peak_memory_mib", ending_->peak + (lease_ ? lease_->peak_memory() : 0) +
                                       (launches_ ? launches_->peak_memory() : 0)},
               {"verdict", verdict}};

@@ -1,0 +1,17 @@
+# Joins the report's page, style and scripts into one C++ string literal, report_page.inc.
+block()
+  set(folder ${CMAKE_CURRENT_LIST_DIR}/page)
+  set(SCRIPT "")
+  foreach(name elements chart timeline sections main)
+    file(READ ${folder}/${name}.js text)
+    string(APPEND SCRIPT "${text}")
+  endforeach()
+  file(READ ${folder}/style.css STYLE)
+  file(READ ${folder}/report.html page)
+  string(CONFIGURE "${page}" page @ONLY)
+  file(CONFIGURE OUTPUT generated/report_page.inc CONTENT "R\"page(@page@)page\"" @ONLY)
+  file(GLOB sources ${folder}/*)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${sources})
+  set_source_files_properties(${CMAKE_CURRENT_LIST_DIR}/html.cpp
+                              PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/generated)
+endblock()
