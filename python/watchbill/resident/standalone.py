@@ -101,7 +101,7 @@ def _fork(ours: socket.socket, theirs: socket.socket) -> int:
 def _spawn(theirs: socket.socket) -> int:
     descriptor = 4 if theirs.fileno() == 3 else 3
     program = (
-        "import sys; sys.path.append(sys.argv[1]); from watchbill import _core; "
+        "import os, sys; os.setsid(); sys.path.append(sys.argv[1]); from watchbill import _core; "
         f"_core.serve_pool({descriptor})"
     )
     return os.posix_spawn(
@@ -109,6 +109,5 @@ def _spawn(theirs: socket.socket) -> int:
         [sys.executable, "-P", "-c", program, os.path.dirname(entries.locations()["package"])],
         os.environ,
         file_actions=[(os.POSIX_SPAWN_DUP2, theirs.fileno(), descriptor)],
-        setsid=True,
         setsigmask=(),
     )
