@@ -2,7 +2,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "schedule/shortfall.hpp"
 #include "schedule/state.hpp"
@@ -76,7 +75,7 @@ std::optional<Grant> Scheduler::State::find_room(StepId step) {
 }
 
 // Whether it would end sooner by waiting for its full width. No step expects that before the most
-// urgent one starts, and a start that is already late is expected to be as late again.
+// urgent one starts.
 bool Scheduler::State::worth_waiting(StepId step, const Grant& narrow) {
   FullWidth* full = entries_[index(step)].full.get();
   if (full == nullptr || running_.steps.empty()) return false;
@@ -84,7 +83,7 @@ bool Scheduler::State::worth_waiting(StepId step, const Grant& narrow) {
   if (cores_of(narrow) >= widest) return false;
   const bool urgent = passed_over_.empty();
   if (!std::exchange(full->awaited, true) && urgent) reservation_.reset();
-  const Seconds wait = std::abs(reservation(urgent ? step : passed_over_.front()).start() - now_);
+  const Seconds wait = reservation(urgent ? step : passed_over_.front()).start() - now_;
   full->awaited = wait + duration_on(step, widest) < duration_on(step, cores_of(narrow));
   return full->awaited;
 }
@@ -115,8 +114,22 @@ Seconds Scheduler::State::expected_end(StepId step, const Grant& grant) const {
   return now_ + duration_on(step, cores_of(grant));
 }
 
+// A step that has run twice as long as expected might run for any time at all.
+void Scheduler::State::distrust_overruns() {
+  auto& steps = running_.steps;
+  for (auto next = steps.begin(); next != steps.end() && next->first.time < now_;) {
+    const auto late = next++;
+    if (now_ - late->first.time <= late->first.time - late->second.start) continue;
+    auto entry = steps.extract(late);
+    entry.key().time = unknown_time;
+    const StepId step = entry.mapped().step;
+    entries_[index(step)].holding = steps.insert(std::move(entry)).position;
+  }
+}
+
 Reservation& Scheduler::State::reservation(StepId step) {
-  if (!reservation_ || reservation_->step() != step) {
+  if (!reservation_ || reservation_->step() != step || reservation_->start() < now_) {
+    distrust_overruns();
     auto& since = entries_[index(step)].urgent_since;
     if (!since) since = turn_;
     reservation_.emplace(step, wanted_by(step), *since, running_, books_.ledger.rooms(), now_);
@@ -129,7 +142,8 @@ void Scheduler::State::start(StepId step, const Grant& grant) {
   backlog_.remove(step);
   forget_bulk(step);
   const auto place =
-      running_.steps.emplace(ExpectedEnd{expected_end(step, grant), turn_++}, Holding{step}).first;
+      running_.steps.emplace(ExpectedEnd{expected_end(step, grant), turn_++}, Holding{step, now_})
+          .first;
   entries_[index(step)].holding = place;
   Holding& holding = place->second;
 

@@ -25,6 +25,7 @@ struct ExpectedEnd {
 
 struct Holding {
   StepId step;
+  Seconds start = 0;
   std::vector<Booking> bookings;  // not its seats
   std::unique_ptr<Lease> lease;
 };

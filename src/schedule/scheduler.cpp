@@ -114,7 +114,8 @@ void Scheduler::State::apply(const StepEnded& event) {
     holding.lease->release_if([](const Seat&) { return true; });
     running_.leases.erase(backlog_.rank(event.step));
   }
-  if (reservation_ && reservation_->start() == unknown_time) reservation_.reset();
+  // A firm one stands: made afresh each time, it could wander from node to node and never be met.
+  if (reservation_ && !reservation_->firm()) reservation_.reset();
   running_.steps.erase(place);
   settle(event.step, event.passed, "failed");
 }

@@ -63,6 +63,7 @@ class Scheduler::State {
   [[nodiscard]] Seconds expected_end(StepId step, const Grant& grant) const;
   bool worth_waiting(StepId step, const Grant& narrow);
   [[nodiscard]] const Ask& wanted_by(StepId step) const;
+  void distrust_overruns();
   Reservation& reservation(StepId step);
   void start(StepId step, const Grant& grant);
   void place_drivers();

@@ -186,7 +186,8 @@ TEST(Property, AWideStepIsNeverStarvedBySmallStepsOrBusyLeases) {
       const auto oldest = std::ranges::find_if(
           world.books.running, [](const auto& entry) { return !entry.second.engine; });
       RC_ASSERT(oldest != world.books.running.end());
-      RC_ASSERT(ended < 2 * cores);
+      RC_ASSERT(ended <
+                2 * cores + 3);  // those it found running, those that overtook, and an overrun
       world.now += 1;
       world.tell(StepEnded{oldest->first});
     }
