@@ -13,6 +13,7 @@ _LOOKS_LIKE_OPTION = re.compile(r"\w+\s*=(?!=).*|\[[A-Za-z_][\w.]*\]")
 _QUOTED_OR_COMMENT = re.compile(r"""(?<!\w)(?:"[^"]*"|'[^']*')|(?P<comment>(?<!\S)#+(?!\S))""")
 _ESCAPED_HASH = re.compile(r"(?<!\S)\\(\\*#)")
 _HASH = re.compile(r"(?<!\S)(\\+#|#(?=#*(?!\S)))|(?<=\n)(?=#)")
+_SEMICOLON = re.compile(r"(?<=\n)(?=\\*;)")
 _REFERENCE = re.compile(r"\$\$|\$\{[^}]+\}")
 
 
@@ -20,7 +21,7 @@ def escape(value: str) -> str:
     """A value as it must be written to be read back the same."""
     if "#" in value:
         value = _HASH.sub(lambda found: "\\" + (found[1] or ""), value)
-    return value.replace("\n", "\n\t")
+    return _SEMICOLON.sub(r"\\", value).replace("\n", "\n\t") if "\n" in value else value
 
 
 def _value(text: str) -> str:
@@ -76,7 +77,7 @@ class _Tidier:
             raise self.refusal(f"{name} is already on line {first}", "keep one of the two")
 
     def continuation(self, text: str, trusted: bool) -> str:
-        value = self.checked(text)
+        value = self.checked(text[1:] if text.lstrip("\\").startswith(";") else text)
         if not (self.value_is_open or trusted) and _LOOKS_LIKE_OPTION.fullmatch(value):
             raise self.refusal(
                 f"'{text[:60]}' is indented, which would make it part of the value above",

@@ -14,6 +14,7 @@ from watchbill.errors import Refusal
 from watchbill.fingerprint import Fingerprinter, fingerprint
 from watchbill.member import Member
 from watchbill.resources import request_of
+from watchbill.shared import Shared
 from watchbill.step import Step
 from watchbill.suites.code import CodeIndex
 from watchbill.suites.inputs import local
@@ -59,6 +60,8 @@ class _Attributes:
             return value.path
         if isinstance(value, Component):
             return type(value), {**value.__getstate__(), "directory": None}
+        if isinstance(value, Shared):
+            return value.key, pickle.loads(value._recipe)[0]  # the loader, for its modules
         if isinstance(value, Config):
             return value.path or {key: entry.value for key, entry in value.entries().items()}
         return value.name if isinstance(value, logging.Logger) else None
