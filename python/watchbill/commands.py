@@ -6,6 +6,7 @@ import os
 from typing import Any
 
 from watchbill.errors import Refusal
+from watchbill.workdir.catalog import Catalog
 
 
 def load_plan(
@@ -17,8 +18,6 @@ def load_plan(
     declared_edges_only: bool = False,
 ) -> dict[str, Any]:
     """The plan for the suite, task or step that is set up in `directory`."""
-    from watchbill.workdir.catalog import Catalog
-
     directory = os.path.realpath(directory)
     if catalog := Catalog.find(directory):
         from watchbill.workdir.plan import Planner
@@ -65,8 +64,9 @@ def set_up_tasks(
     if source is None and not tasks and not numbers:
         raise Refusal("no tasks were chosen", "give -t or -n, or name a file to set up all of its")
     checked = Request(**request)
+    catalog = Catalog.to_extend(checked.work_dir)
     found = find_source(source)
-    return SetUp(found, choose(found, tasks, numbers, cached, free_running), checked).run()
+    return SetUp(found, choose(found, tasks, numbers, cached, free_running), checked, catalog).run()
 
 
 def set_up_suite(
@@ -77,12 +77,13 @@ def set_up_suite(
     from watchbill.suites.request import Request
     from watchbill.suites.setting_up import SetUp
 
+    catalog = Catalog.to_extend(request["work_dir"])
     found = find_source(source)
     file = find_suite(found.component(component), suite)
     stem = os.path.splitext(file)[0]
     config = f"{stem}.cfg" if os.path.exists(f"{stem}.cfg") else None
     checked = Request(suite=os.path.basename(stem), suite_config=config, **request)
-    return SetUp(found, read_suite(file, found), checked).run()
+    return SetUp(found, read_suite(file, found), checked, catalog).run()
 
 
 def list_tasks(source: str | None, expression: str | None, number: int | None) -> list[Any]:

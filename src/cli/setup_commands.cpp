@@ -13,20 +13,19 @@
 namespace watchbill {
 namespace {
 
+using Text = std::optional<std::string>;
 using Words = std::vector<std::string>;
-
-Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
 std::string text_of(const Json& row, const char* field) { return row[field].get<std::string>(); }
 
-void add_source(CLI::App& command, std::string& source) {
+void add_source(CLI::App& command, Text& source) {
   command.add_option("source", source,
                      "A Python file or package with components (default: those installed)");
 }
 
 struct Listing {
-  std::string source;
-  std::string expression;
+  Text source;
+  Text expression;
   std::optional<int> number;
   bool machines = false;
   bool suites = false;
@@ -75,7 +74,7 @@ void list(const Listing& listing, const Interpreter& python) {
     print = &print_suites;
   } else {
     keywords["expression"] = or_null(listing.expression);
-    keywords["number"] = listing.number ? Json(*listing.number) : Json();
+    keywords["number"] = or_null(listing.number);
   }
   const Json rows = call_in_child(python, "watchbill.commands:list_" + kind, keywords);
   if (listing.json) {
@@ -101,11 +100,11 @@ void add_list(CLI::App& app, Invocation& invocation) {
 
 // What `setup` and `suite` have in common.
 struct Setting {
-  std::string source;
+  Text source;
   std::string work_dir;
-  std::string config_file;
-  std::string machine;
-  std::string baseline_dir;
+  Text config_file;
+  Text machine;
+  Text baseline_dir;
   std::string component_path;
   std::string model;
   bool copy_executable = false;
@@ -225,7 +224,7 @@ void add_suite(CLI::App& app, Invocation& invocation) {
 void add_cache(CLI::App& app, Invocation& invocation) {
   struct Options {
     Words steps;
-    std::string date;
+    Text date;
     bool dry_run = false;
   };
   auto options = std::make_shared<Options>();

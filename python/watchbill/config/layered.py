@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TextIO
 from tranche import Tranche
 
 from watchbill.config.reader import EVERY, Entry, Key, Reader
-from watchbill.config.syntax import escape, tidy
+from watchbill.config.syntax import escape, tidy, unescape
 from watchbill.errors import Refusal
 from watchbill.text_files import read_text
 
@@ -197,6 +197,8 @@ class Config(Tranche):
                 entries.setdefault((section, ""), Entry(None, source, comments.get(section, "")))
                 for option, value in layer.items(section):
                     key = (section, option)
+                    if key in lines and "\\" in value:
+                        value = unescape(value)
                     if section in _PATH_SECTIONS and value and value[0] not in "/$":
                         value = self._absolute(value)
                     comment = comments.get(key) or (entries[key].comment if key in entries else "")

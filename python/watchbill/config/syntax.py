@@ -11,26 +11,28 @@ _SECTION = re.compile(r"\[\s*([^\]]*?)\s*\]\s*(?:[#;].*)?")
 _OPTION = re.compile(r"([^=:\[]+?)\s*[=:]\s*(.*)")
 _LOOKS_LIKE_OPTION = re.compile(r"\w+\s*=(?!=).*|\[[A-Za-z_][\w.]*\]")
 _QUOTED_OR_COMMENT = re.compile(r"""(?<!\w)(?:"[^"]*"|'[^']*')|(?P<comment>(?<!\S)#+(?!\S))""")
-_ESCAPED_HASH = re.compile(r"(?<!\S)\\(\\*#)")
-_HASH = re.compile(r"(?<!\S)(\\+#|#(?=#*(?!\S)))|(?<=\n)(?=#)")
-_SEMICOLON = re.compile(r"(?<=\n)(?=\\*;)")
+_TO_ESCAPE = re.compile(r"(?<!\S)(?=\\+#|#+(?!\S))|(?<=\n)(?=\\*[#;])")
+_ESCAPES = re.compile(r"(?<!\S)\\(?=\\*#)|(?<=\n)\\(?=\\*;)")
 _REFERENCE = re.compile(r"\$\$|\$\{[^}]+\}")
 
 
 def escape(value: str) -> str:
     """A value as it must be written to be read back the same."""
-    if "#" in value:
-        value = _HASH.sub(lambda found: "\\" + (found[1] or ""), value)
-    return _SEMICOLON.sub(r"\\", value).replace("\n", "\n\t") if "\n" in value else value
+    if "#" in value or ";" in value:
+        value = _TO_ESCAPE.sub(r"\\", value)
+    return value.replace("\n", "\n\t")
+
+
+def unescape(value: str) -> str:
+    return _ESCAPES.sub("", value)
 
 
 def _value(text: str) -> str:
     """Without its trailing comment. A # that touches a word, as in a colour, is part of it."""
     for found in _QUOTED_OR_COMMENT.finditer(text):
         if found["comment"]:
-            text = text[: found.start()].rstrip()
-            break
-    return _ESCAPED_HASH.sub(r"\1", text)
+            return text[: found.start()].rstrip()
+    return text
 
 
 class _Tidier:
@@ -77,7 +79,7 @@ class _Tidier:
             raise self.refusal(f"{name} is already on line {first}", "keep one of the two")
 
     def continuation(self, text: str, trusted: bool) -> str:
-        value = self.checked(text[1:] if text.lstrip("\\").startswith(";") else text)
+        value = self.checked(text)
         if not (self.value_is_open or trusted) and _LOOKS_LIKE_OPTION.fullmatch(value):
             raise self.refusal(
                 f"'{text[:60]}' is indented, which would make it part of the value above",

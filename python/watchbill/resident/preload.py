@@ -42,7 +42,8 @@ def prepare(
     # pyarrow's allocator starts a thread on import that no BLAS or OpenMP variable stops.
     os.environ["JE_ARROW_MALLOC_CONF"] = "background_thread:false"
     os.environ.setdefault("MPLBACKEND", "agg")
-    sys.path[:0] = [entry for entry in path if entry not in sys.path]
+    # Last, as at set-up, so that a user's random.py cannot stand in for the standard library's.
+    sys.path += [entry for entry in path if entry not in sys.path]
     importlib.invalidate_caches()
 
     # Imports make many objects and little garbage, so collecting among them only costs time.

@@ -15,6 +15,7 @@ from watchbill.component import Component
 from watchbill.errors import Refusal
 from watchbill.spelling import suggest
 from watchbill.task import Task
+from watchbill.workdir.bytecode import drop_stale_bytecode
 
 ENTRY_POINTS = "watchbill.components"
 
@@ -89,6 +90,7 @@ def _import(name: str, source: Source) -> types.ModuleType:
     file: str | None = None
     if os.path.isfile(name) or os.path.isfile(f"{name}/__init__.py"):
         file = os.path.realpath(name if os.path.isfile(name) else f"{name}/__init__.py")
+        drop_stale_bytecode([file])
         root, module = _place_in_package(file)
         if "." in module or (file.endswith("/__init__.py") and _is_free(module, file)):
             file = None

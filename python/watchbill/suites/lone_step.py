@@ -10,6 +10,7 @@ from watchbill.suites.request import Request
 from watchbill.suites.selection import Choice
 from watchbill.suites.setting_up import SetUp
 from watchbill.task import Task
+from watchbill.workdir.catalog import Catalog
 
 
 def set_up_lone_step(step: Step, work_dir: str, config_file: str | None = None) -> None:
@@ -29,4 +30,5 @@ def set_up_lone_step(step: Step, work_dir: str, config_file: str | None = None) 
     rest.steps = {f"step{n}": each for n, each in enumerate(steps) if each.path not in placed}
     rest.steps_to_run = list(rest.steps)
     choices = [Choice(task) for task in (*tasks, rest)]
-    SetUp(Source(components), choices, Request(work_dir, config_file=config_file)).run()
+    request = Request(work_dir, config_file=config_file)
+    SetUp(Source(components), choices, request, Catalog.to_extend(work_dir)).run()

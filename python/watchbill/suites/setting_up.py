@@ -34,7 +34,7 @@ from watchbill.workdir.plan import LOGS, step_names
 
 
 class SetUp:
-    def __init__(self, source: Source, choices: list[Choice], request: Request) -> None:
+    def __init__(self, source: Source, choices: list[Choice], request: Request, catalog: Catalog) -> None:
         self.source = source
         self.choices = choices
         self.request = request
@@ -43,9 +43,7 @@ class SetUp:
         self.steps: dict[str, Step] = {}
         self.files = ConfigFiles(self.work_dir, request.config_file)
         self.machine, self.machine_files = find_machine(request.machine, source.components)
-        catalog = Catalog.read(self.work_dir)
-        moved = catalog is None or catalog.work_dir != self.work_dir
-        self.catalog = Catalog(self.work_dir) if catalog is None or moved else catalog
+        self.catalog = catalog
 
     def run(self) -> dict[str, Any]:
         """Returns a summary for the terminal."""

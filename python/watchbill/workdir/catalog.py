@@ -9,6 +9,7 @@ from typing import Any
 
 from watchbill.errors import Refusal
 from watchbill.text_files import read_bytes, write_if_changed
+from watchbill.workdir.bytecode import drop_stale_bytecode
 
 STATE = ".watchbill"
 VERSION = 1
@@ -56,6 +57,20 @@ class Catalog:
                 "set it up again where it now is",
             )
         return catalog
+
+    @classmethod
+    def to_extend(cls, work_dir: str) -> Catalog:
+        """For a set-up, which calls this before it imports anything of the user's."""
+        work_dir = os.path.realpath(work_dir)
+        catalog = cls.read(work_dir)
+        if catalog is None or catalog.work_dir != work_dir:
+            return cls(work_dir)
+        catalog.refresh_code()
+        return catalog
+
+    def refresh_code(self) -> None:
+        files = {file for code in self.code.values() for file in code["files"]}
+        drop_stale_bytecode(file for file in files if "/site-packages/" not in file)
 
     def write(self) -> None:
         used = {step["code"] for step in self.steps.values()}

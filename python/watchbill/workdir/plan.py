@@ -70,6 +70,7 @@ class Planner:
                 step["log"] = self.log(path)
         if self.mode != "plan":
             os.makedirs(f"{catalog.work_dir}/{LOGS}", exist_ok=True)
+            catalog.refresh_code()
         shared = dict.fromkeys(key for step in steps.values() for key in step.get("shared", ()))
         first = catalog.tasks.get(here) or catalog.steps.get(here) or catalog.suites[setup]
         return {
