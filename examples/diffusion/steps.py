@@ -1,4 +1,5 @@
-import subprocess
+import os
+import shutil
 
 import numpy as np
 import xarray as xr
@@ -18,7 +19,9 @@ class Init(wb.Step):
     def run(self):
         compiler = self.config.get("diffusion", "compiler")
         command = [compiler, "-o", self.work_path("model"), self.work_path("model.c")]
-        subprocess.run(command, check=True)
+        # An MPI wrapper needs the compiler that is installed beside it, not an environment's.
+        path = [os.path.dirname(shutil.which(compiler) or "/"), os.environ["PATH"]]
+        wb.here().run(command, env={**os.environ, "PATH": os.pathsep.join(path)})
         cells = self.config.getint("diffusion", "cells")
         np.sin(2 * np.pi * np.arange(cells) / cells).tofile(self.work_path("initial.bin"))
 

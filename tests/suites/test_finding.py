@@ -33,7 +33,7 @@ def test_components_come_from_entry_points(project):
     paths = [str(project.directory), *filter(None, [project.environment.get("PYTHONPATH")])]
     project.environment["PYTHONPATH"] = ":".join(paths)
     project.call("setup", "-n", "1", "-w", "work")
-    project.call("serial", cwd="work")
+    project.call("serial", "--local-nodes", "1", "--cores-per-node", "5", cwd="work")
     assert project.ran() == ["c"]
 
 

@@ -52,7 +52,8 @@ def test_slurm_scripts_follow_the_job_options(tmp_path, job, lines, warning):
     assert [line for line in lines if f"{line}\n" not in script] == []
     assert warning in printed
     assert ("warning" in printed) == bool(warning)
-    assert "--nodes=1\n" in (tmp_path / "work/ocean/s0/job_script.sh").read_text()
+    for_one_step = (tmp_path / "work/ocean/s0/job_script.sh").read_text()
+    assert f"--nodes={9 if 'nodes' in job else 1}\n" in for_one_step
 
 
 def test_a_pbs_script(tmp_path):

@@ -154,8 +154,8 @@ def test_a_lone_step_is_set_up_as_a_copy(tmp_path):
     component.config.set("o", "x", "1")
     step = wb.Step(component, "a", memory="48 GB")
     step.add_output_file("out")
-    twin = set_up_lone_step(step, str(tmp_path))
+    set_up_lone_step(step, str(tmp_path))
     assert (step.outputs, step.work_dir, component.steps) == (["out"], "", {})
-    loaded = pickle.loads(twin.work_path("step.pickle").read_bytes())
+    loaded = pickle.loads((tmp_path / "c/a/step.pickle").read_bytes())
     assert loaded.outputs == [str(tmp_path / "c/a/out")]
     assert loaded.config.getint("o", "x") == 1
