@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "base/json.hpp"
+#include "wire/tls_context.hpp"
 
 namespace watchbill {
 namespace {
@@ -120,19 +121,10 @@ awaitable<void> carry(std::shared_ptr<Tunnel> tunnel, tcp::endpoint worker) {
   tunnel->close();
 }
 
-asio::ssl::context trusting_only(const std::string& key) {
-  asio::ssl::context tls(asio::ssl::context::tlsv13_client);
-  tls.use_certificate(asio::buffer(key), asio::ssl::context::pem);
-  tls.use_private_key(asio::buffer(key), asio::ssl::context::pem);
-  tls.add_certificate_authority(asio::buffer(key));
-  tls.set_verify_mode(asio::ssl::verify_peer);
-  return tls;
-}
-
 }  // namespace
 
 struct Tunnels::Loop {
-  explicit Loop(const std::string& key) : tls(trusting_only(key)) {}
+  explicit Loop(const std::string& key) : tls(tls_context(key)) {}
 
   asio::ssl::context tls;
   asio::io_context io{1};
