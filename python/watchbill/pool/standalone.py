@@ -22,6 +22,8 @@ from watchbill.resources import Resources, Size, request_of
 if TYPE_CHECKING:
     from watchbill.shared import Shared
 
+_INPUT_READERS = ("watchbill.shared", "numpy", "pandas", "xarray")
+
 _open: weakref.WeakSet[Driver] = weakref.WeakSet()
 os.register_at_fork(after_in_child=_open.clear)
 
@@ -75,7 +77,9 @@ class Pool(Executor):
         inputs = {each.key: each.plan_entry() for each in shared}
         step = {**request_of(resources, uses_pool=True), "path": "pool", "shared": list(inputs)}
         step["pool"]["engine"] = engine
-        modules = [preload] if isinstance(preload, str) else preload or ()
+        modules = [preload] if isinstance(preload, str) else list(preload or ())
+        if inputs:  # or each worker would import for itself what it needs to read them
+            modules += [name for name in _INPUT_READERS if name in sys.modules]
         run = open_run(
             {
                 "step": step,
@@ -88,7 +92,12 @@ class Pool(Executor):
             }
         )
         driver = Driver(
-            run.link, run.lease, step=None, ledger=Ledger(None, None), began=began, on_close=run.close
+            run.link,
+            run.lease,
+            step=None,
+            ledger=Ledger(None, None),
+            began=began,
+            on_close=run.close,
         )
         super().__init__(driver, driver.options())
         _open.add(driver)
