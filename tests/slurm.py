@@ -99,9 +99,16 @@ class Cluster:
     def jobs(self):
         return self.ask("squeue", "--noheader", "--format=%i").split()
 
+    def _anchor(self, node):
+        return int((self.home / "state" / f"{node}.pid").read_text())
+
+    def root(self, node):
+        """The file system as a live node sees it."""
+        return Path(f"/proc/{self._anchor(node)}/root")
+
     def processes(self, node):
         """What is running on a node, but for the cluster's own daemons."""
-        anchor = int((self.home / "state" / f"{node}.pid").read_text())
+        anchor = self._anchor(node)
         network = os.readlink(f"/proc/{anchor}/ns/net")
         daemons = ("slurmd", "slurmstepd", "slurmctld", "slurmscriptd", "munged")
         found = []
