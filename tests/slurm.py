@@ -21,6 +21,14 @@ import pytest
 CHECKOUT = Path(__file__).resolve().parents[1]
 NODES = ("n1", "n2", "n3")
 
+# sbatch's own --wait looks only after 2, 10 and 42 seconds.
+_SBATCH_AND_WAIT = """
+job=$(sbatch --parsable "$@") || exit
+while [ -n "$(squeue --noheader --job $job)" ]; do sleep 0.2; done
+set -- $(scontrol show job $job | sed -n 's/.* ExitCode=\\([0-9]*\\):/\\1 /p')
+exit $(($2 ? 128 + $2 : $1))
+"""
+
 
 def why_unavailable():
     if os.geteuid() != 0:
@@ -64,8 +72,11 @@ class Cluster:
         self._do("up", len(NODES))
         self.home.chmod(0o755)
 
-    def down(self):
+    def stop(self):
         self._do("down")
+
+    def down(self):
+        self.stop()
         if self.temporary:
             shutil.rmtree(self.home)
 
@@ -93,8 +104,8 @@ class Cluster:
         """
         script = self.directory / "job.sh"
         script.write_text('#!/bin/sh\nexec "$@"\n')
-        fixed = ["--wait", "--no-kill", "--no-requeue", "--output=sbatch.out", f"-N{nodes}"]
-        return self.on("login", ["sbatch", *fixed, *options, script, *argv])
+        fixed = ["--no-kill", "--no-requeue", "--output=sbatch.out", f"-N{nodes}"]
+        return self.on("login", ["sh", "-c", _SBATCH_AND_WAIT, "sh", *fixed, *options, script, *argv])
 
     def jobs(self):
         return self.ask("squeue", "--noheader", "--format=%i").split()
@@ -144,7 +155,7 @@ class Cluster:
     def reset(self):
         """Leave three idle nodes. Rebuilding is much quicker than waiting for Slurm to recover."""
         if self.damaged or self.jobs():
-            self._do("down")
+            self.stop()
             self.up()
             self.damaged.clear()
 

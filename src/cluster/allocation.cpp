@@ -76,9 +76,13 @@ Allocation listed_hosts(const Json& settings) {
   return allocation;
 }
 
-System choose_system(const Json& settings) {
+std::string named_system(const Json& settings) {
   const auto words = setting_words(settings, "system");
-  const std::string named = words.empty() ? "auto" : words.front();
+  return words.empty() ? "auto" : words.front();
+}
+
+System choose_system(const Json& settings) {
+  const auto named = named_system(settings);
   if (named == "mpiexec") return System::mpiexec;
   if (named == "local" || named == "single_node" || named == "login") return System::local;
   if (named != "auto" && named != "slurm" && named != "pbs") {
@@ -90,6 +94,21 @@ System choose_system(const Json& settings) {
   if (named != "pbs" && set("SLURM_JOB_ID") && set("SLURM_JOB_NODELIST")) return System::slurm;
   if (named != "slurm" && set("PBS_JOBID") && set("PBS_NODEFILE")) return System::pbs;
   return System::local;
+}
+
+// Outside a job, a machine whose config names a batch system is a login node, and is shared.
+Allocation this_machine(const Json& settings) {
+  Allowance allowance;
+  const auto system = named_system(settings);
+  const auto cores = setting_words(settings, "login_cores");
+  if (!cores.empty() && (system == "login" || system == "slurm" || system == "pbs")) {
+    allowance.cpus = whole_number(cores.front());
+    if (!(allowance.cpus > 0)) {
+      throw Refusal(fmt::format("[parallel] login_cores is '{:.60}'", cores.front()),
+                    "give a whole number above 0");
+    }
+  }
+  return {.nodes = {{host_name(), allowance.json()}}, .own_node = NodeId{0}};
 }
 
 Allocation read_job(System system, const Json& settings) {
@@ -124,9 +143,7 @@ Allocation read_allocation(const Pretence& pretence, const Json& settings) {
     return pretend(pretence);
   }
   const System system = choose_system(settings);
-  if (system == System::local) {
-    return {.nodes = {{host_name(), Allowance{}.json()}}, .own_node = NodeId{0}};
-  }
+  if (system == System::local) return this_machine(settings);
   Allocation allocation = read_job(system, settings);
   if (allocation.nodes.empty()) {
     throw Refusal("the allocation lists no nodes",

@@ -35,7 +35,7 @@ def places(suite):
 
 def allocation(suite):
     (started,) = suite.events("run_started")
-    return started["allocation"]
+    return started
 
 
 def test_uneven_slurm_nodes_offer_what_the_job_was_given(slurm_suite):

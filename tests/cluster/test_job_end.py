@@ -17,7 +17,7 @@ def early(step):
 def python(step):
     subprocess.run(WAIT, cwd=step.work_dir, check=True)
 
-@step(needs=["early"], ntasks=5)
+@step(needs=["early"], ntasks=5, min_tasks=5)
 def model(step):
     step.component.run_parallel_command(WAIT, ntasks=5)
 

@@ -52,7 +52,7 @@ def piece(number):
 def pieces(step, pool):
     assert list(pool.map(piece, range(4))) == [0, 1, 2, 3]
 
-@step(ntasks=9, timeout=60)
+@step(ntasks=9, min_tasks=9, timeout=60)
 def model(step):
     launch(step, {allreduce!r}, here / "working")
     (here / "reduced").touch()
@@ -69,7 +69,7 @@ def test_ranks_land_where_they_were_booked_on_uneven_nodes(slurm_suite):
     suite = slurm_suite(
         LAUNCH
         + """
-@step(ntasks=5, gpus=4)
+@step(ntasks=5, min_tasks=5, gpus=4)
 def model(step):
     os.environ["OURS"] = "set by the step"
     launch(step, *REPORT, "a b", ":", "$HOME", "")
@@ -93,11 +93,11 @@ def test_under_slurm_a_launch_ends_with_its_step(slurm_suite):
     suite = slurm_suite(
         LAUNCH
         + """
-@step(ntasks=5, timeout=3)
+@step(ntasks=5, min_tasks=5, timeout=3)
 def endless(step):
     launch(step, "sh", "-c", "setsid sleep 600 & touch started; sleep 600")
 
-@step(ntasks=3)
+@step(ntasks=3, min_tasks=3)
 def one_rank_fails(step):
     launch(step, "sh", "-c", "[ $SLURM_PROCID = 1 ] && exit 3; sleep 600")
 """
@@ -138,11 +138,11 @@ def test_args_run_across_pretend_nodes_bound_to_their_cores(make_suite, built_al
     suite = make_suite(
         LAUNCH
         + f"""
-model = wb.Step(component, "model", ntasks=4, openmp_threads=1)
+model = wb.Step(component, "model", ntasks=4, min_tasks=4, openmp_threads=1)
 model.args = [[{str(built_allreduce)!r}], REPORT]
 task.add_step(model)
 
-@step(ntasks=2, cpus_per_task=2, openmp_threads=2, gpus=2)
+@step(ntasks=2, min_tasks=2, cpus_per_task=2, min_cpus_per_task=2, openmp_threads=2, gpus=2)
 def threaded(step):
     launch(step, *REPORT)
 """
@@ -166,11 +166,11 @@ def test_each_way_that_a_launch_fails_is_named(make_suite):
     suite = make_suite(
         LAUNCH
         + """
-@step(ntasks=2, memory=200, timeout=60)
+@step(ntasks=2, min_tasks=2, memory=200, timeout=60)
 def hungry(step):
     launch(step, sys.executable, "-c", "import time; held = b'x' * 2**28; time.sleep(600)")
 
-@step(ntasks=2)
+@step(ntasks=2, min_tasks=2)
 def too_wide(step):
     step.component.run_parallel_command(["true"], ntasks=3)
 
@@ -211,7 +211,7 @@ def test_one_rank_runs_where_there_is_no_mpi(make_suite, tmp_path):
 def one(step):
     launch(step, {shutil.which("true")!r})
 
-@step(ntasks=2)
+@step(ntasks=2, min_tasks=2)
 def two(step):
     launch(step, {shutil.which("true")!r})
 """

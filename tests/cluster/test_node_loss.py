@@ -19,15 +19,15 @@ for name in "abc":
     globals()[name] = hold
     task.add_step(Call(component, name, memory=2500))
 
-@step(ntasks=9, memory=900)
+@step(ntasks=9, min_tasks=9, memory=900)
 def model(step):
     step.component.run_parallel_command(["sh", "-c", "touch $$.rank; sleep 600"], ntasks=9)
 
-@step(ntasks=12)
+@step(ntasks=12, min_tasks=12)
 def wide(step):
     pass
 
-@step(ntasks=12, min_tasks=2)
+@step(ntasks=12, min_tasks=8)
 def flexible(step):
     step.component.run_parallel_command(["touch", f"ran-on-{step.ntasks}"], ntasks=step.ntasks)
 

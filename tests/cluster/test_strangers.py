@@ -5,10 +5,7 @@ import os
 import re
 import subprocess
 import sys
-from contextlib import suppress
 from pathlib import Path
-
-import psutil
 
 from harness import wait_until
 
@@ -43,17 +40,14 @@ while os.environ.get("SLURMD_NODENAME") == "n2" and not os.path.exists({!r}):
 
 
 def listeners(slurm, suite, node, kind):
-    """The local addresses on which the suite's own processes listen. srun's are Slurm's affair."""
-    ours = set()
-    for process in suite.processes():
-        with suppress(psutil.NoSuchProcess):
-            if process.name() not in ("srun", "salloc"):
-                ours.add(process.pid)
+    """The local addresses on which the suite's own processes listen."""
+    ours = {process.pid for process in suite.processes()}
     listed = subprocess.check_output(slurm.on(node, ["ss", "-Hlnp", kind]), text=True)
     return [
         line.split()[4 if kind == "--unix" else 3]
         for line in listed.splitlines()
         if ours & {int(pid) for pid in re.findall(r"pid=(\d+)", line)}
+        and not re.search('"(srun|salloc)"', line)  # Slurm's own, which its children inherit
     ]
 
 

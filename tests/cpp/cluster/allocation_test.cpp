@@ -134,8 +134,11 @@ TEST_F(Settings, ThatCannotWorkAreRefused) {
   EXPECT_THROW(find_launcher({"aprun"}), Refusal);
 }
 
-TEST_F(Settings, ForABatchSystemMeanThisMachineOutsideAJob) {
-  EXPECT_EQ(read_allocation({}, {{"system", "slurm"}}).system, Allocation::System::local);
+TEST_F(Settings, ForABatchSystemMeanALoginNodeOutsideAJob) {
+  const auto login = read_allocation({}, {{"system", "slurm"}, {"login_cores", "4"}});
+  EXPECT_EQ(login.system, Allocation::System::local);
+  EXPECT_EQ(allowance_of(login, 0).cpus, 4);
+  EXPECT_EQ(allowance_of(read_allocation({}, {{"login_cores", "4"}}), 0).cpus, std::nullopt);
 }
 
 TEST_F(Settings, OfOurOwnLaunchAreRemovedAndTheUsersKept) {
