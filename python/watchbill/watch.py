@@ -24,6 +24,7 @@ def user_code(piece: str | None) -> AbstractContextManager[None]:
     return nullcontext() if watcher is None else watcher.user_code(piece)
 
 
-def ranks(args: list[str]) -> list[str]:
-    """What each rank of an MPI launch is to run."""
-    return args if watcher is None else watcher.ranks(args)
+def launching(request: dict[str, Any]) -> None:
+    """An MPI launch is about to be asked for. May change its `args` and `directory`."""
+    if watcher is not None:
+        watcher.trace_ranks(request)

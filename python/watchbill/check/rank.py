@@ -13,7 +13,6 @@ if __name__ == "__main__":
     _core.continue_traced(assignment, stays_python=False)
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
-    os.chdir(os.getcwd())  # into the copy, if the launcher started us in the original
     try:
         os.execvp(sys.argv[2], sys.argv[2:])
     except OSError as error:

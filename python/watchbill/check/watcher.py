@@ -65,14 +65,14 @@ class Watcher:
         if errand["role"] == "worker":
             self._leave_home()
 
-    def ranks(self, args: list[str]) -> list[str]:
-        if not self._brief["traced"]:
-            return args
-        file = f"{self._step['notebooks']}/ranks.json"
-        if not os.path.exists(file):
+    def trace_ranks(self, request: dict[str, Any]) -> None:
+        request["directory"] = self._in_copy(request["directory"])
+        if self._brief["traced"]:
+            file = f"{self._step['notebooks']}/ranks.json"
             with open(file, "w") as assignment:
                 json.dump(self._assignment, assignment)
-        return [sys.executable, "-P", "-m", "watchbill.check.rank", file, *args]
+            tracer = [sys.executable, "-P", "-m", "watchbill.check.rank", file]
+            request["args"] = [*tracer, *request["args"]]
 
     @contextlib.contextmanager
     def user_code(self, piece: str | None) -> Iterator[None]:
@@ -114,11 +114,16 @@ class Watcher:
             os.chdir(self._step["decoy"])
             _core.tell_tracer({})
         # A socket's address is not led to the copy as a path is.
+        if "TMPDIR" in os.environ:
+            os.environ["TMPDIR"] = tempfile.tempdir = self._in_copy(os.environ["TMPDIR"])
+
+    def _in_copy(self, path: str) -> str:
+        """Where a path leads, for those who are not traced."""
         view = self._brief["surroundings"]["view"]
-        temporary = os.environ.get("TMPDIR", "")
-        if temporary.startswith(self._step["territory"]["directory"] + "/"):
-            copied = view["copy"] + temporary.removeprefix(view["work_dir"])
-            os.environ["TMPDIR"] = tempfile.tempdir = copied
+        for top in (view["copy"], view["decoy"], view["work_dir"]):
+            if f"{path}/".startswith(f"{top}/"):
+                return f"{view['copy']}{path.removeprefix(top)}"
+        return path
 
     def _note_directory(self, directory: str) -> None:
         """The little that can be seen without the tracer."""

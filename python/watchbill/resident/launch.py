@@ -8,7 +8,7 @@ import subprocess
 import threading
 from collections.abc import Sequence
 
-from watchbill import entries
+from watchbill import entries, watch
 from watchbill.errors import Refusal
 from watchbill.resident import place
 
@@ -61,6 +61,7 @@ def run_parallel(
         "directory": os.path.abspath(directory),
         "environment": _environment_edits() | place.thread_variables(openmp_threads),
     }
+    watch.launching(request)
     entries.flush_streams()
     with _one_at_a_time:
         link.send(request)
