@@ -28,7 +28,6 @@ void bind_check(nb::module_& module) {
       nb::arg("assignment"), nb::arg("stays_python"));
   module.def("tell_tracer", &tell_tracer, nb::arg("message"));
   module.def("check_text", &step_text, nb::arg("step"));
-  module.def("flush_c_streams", [] { std::fflush(nullptr); });
   module.def("environment", [] {
     nb::dict variables;
     for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {

@@ -80,13 +80,13 @@ bool Observer::on_call(pid_t id, unsigned long which) {
     on_message(threads_[id], Json::parse(tracee->text(1).value_or("{}")));
     return false;
   }
-  return !threads_[id].moving_in && on_paths(id, call, *tracee);
+  return on_paths(id, call, *tracee);
 }
 
 void Observer::on_message(Thread& thread, const Json& message) {
   thread.in_python = true;
   thread.in_user_code = message.value("user_code", false);
-  thread.moving_in = message.value("moving_in", false);
+  thread.fresh = message.value("fresh", false);
   thread.piece = message.value("piece", Json());
   cores_ = message.value("cores", cores_);
 }
@@ -132,7 +132,7 @@ bool Observer::on_paths(pid_t id, const Call& call, Tracee& tracee) {
     Access access{.use = argument.use,
                   .target = view_.resolve(fmt::format("{}/{}", base, spelled), argument.follows),
                   .relative = spelled[0] != '/' && start == AT_FDCWD,
-                  .in_subprocess = !thread.in_python,
+                  .in_subprocess = !thread.in_python || thread.fresh,
                   .in_user_code = thread.in_user_code};
     const std::string& path = access.target.path;
     const std::string actual = view_.actual(path);
@@ -149,7 +149,9 @@ bool Observer::on_paths(pid_t id, const Call& call, Tracee& tracee) {
     first_path = path;
 
     if (access.use == Use::change) view_.unshare(path);
-    if (access.target.diverted && argument.path >= 0) {
+    const bool moving_in =
+        access.use == Use::enter && access.target.through_decoy && !thread.in_user_code;
+    if (access.target.diverted && argument.path >= 0 && !moving_in) {
       diverted = true;
       if (!tracee.replace_text(argument.path, spelled.ends_with('/') ? actual + '/' : actual)) {
         kill(thread.process, SIGKILL);  // or the call would reach the user's own files

@@ -50,7 +50,7 @@ class Observer {
     pid_t process = 0;
     bool in_python = false;  // in the step's or worker's own process, which can give its stack
     bool in_user_code = false;
-    bool moving_in = false;  // it is entering the decoy, and must really get there
+    bool fresh = false;  // it has a process to itself, and may use its directory as it likes
     Json piece;
     std::string program;  // what it has become by exec
     int origin = 0;       // the stack at which the user's code started it, or an ancestor

@@ -78,16 +78,16 @@ std::vector<Sighting> Rules::judge(const Access& access) const {
   const std::string& path = access.target.path;
   const char* action = action_of(access);
   const bool writes = is_write(access.use);
-  const bool own_doing = access.in_user_code && !access.in_subprocess;
   std::vector<Sighting> seen;
   if (access.use == Use::enter) {
-    if (own_doing) seen.push_back({"working_directory", action});
+    if (access.in_user_code && !access.in_subprocess) seen.push_back({"working_directory", action});
     return seen;
   }
   // Shells and interpreters look at the directory that they start in, whatever they are to do.
   const bool passing_glance = access.before == Presence::directory && !writes &&
                               (access.use == Use::look || access.in_subprocess);
-  if ((access.target.through_decoy || (access.relative && own_doing)) && !passing_glance) {
+  const bool relies = access.target.through_decoy || (access.relative && !access.in_subprocess);
+  if (access.in_user_code && relies && !passing_glance) {
     const bool found = writes || access.before != Presence::missing;
     seen.push_back({found ? "working_directory" : "probe", action});
   }

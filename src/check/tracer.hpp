@@ -16,8 +16,7 @@ std::optional<std::string> tracing_obstacle();
 // as the child does. Throws Refusal if it cannot trace.
 void continue_traced(const Assignment& assignment);
 
-// From a traced thread: {"user_code": bool, "piece": name or null, "cores": count}, or
-// {"moving_in": true} to have its paths left alone until its next message.
+// From a traced thread: {"user_code": bool, "piece": name or null, "cores": count, "fresh": bool}.
 void tell_tracer(const Json& message);
 
 }  // namespace watchbill

@@ -53,6 +53,20 @@ class Writers {
   std::map<std::string, std::set<std::size_t>> written_;
 };
 
+// Every step that this one waits for, however indirectly, by index.
+std::vector<bool> ancestors_of(const Graph& graph, StepId last) {
+  std::vector<bool> reached(graph.before.size());
+  for (std::vector pending{last}; !pending.empty();) {
+    const StepId step = pending.back();
+    pending.pop_back();
+    for (const auto& edge : graph.before[index(step)]) {
+      if (!reached[index(edge.step)]) pending.push_back(edge.step);
+      reached[index(edge.step)] = true;
+    }
+  }
+  return reached;
+}
+
 // Libraries look in the working directory for dot files and settings; a step's own look counts.
 bool is_deliberate(const Json& probe) {
   const std::string name = Path(probe["subject"].get<std::string>()).filename();
@@ -88,8 +102,10 @@ std::vector<Json> judge_step(const Plan& plan, const Graph& graph, const Writers
     if (kind == "stray_write" && drafts.contains(entry["subject"])) continue;
     if (kind == "read") {
       for (const auto writer : writers.of(entry)) {
-        if (ancestors.empty()) ancestors = ancestors_of(graph, {static_cast<StepId>(self)});
+        if (ancestors.empty()) ancestors = ancestors_of(graph, static_cast<StepId>(self));
         if (writer == self || ancestors[writer]) continue;
+        // A step that changes the file later, having waited for this one, cannot surprise it.
+        if (!entry["missing"] && ancestors_of(graph, static_cast<StepId>(writer))[self]) continue;
         entry["kind"] = "undeclared_read";
         entry["writer"] = writer;
       }
@@ -147,19 +163,6 @@ Entries read_notebooks(const Path& directory, const Locator& locate) {
 }
 
 std::string directory_of(const Plan& plan, const Step& step) { return plan.work_dir / step.path; }
-
-std::vector<bool> ancestors_of(const Graph& graph, const std::vector<StepId>& steps) {
-  std::vector<bool> reached(graph.before.size());
-  for (auto pending = steps; !pending.empty();) {
-    const StepId step = pending.back();
-    pending.pop_back();
-    for (const auto& edge : graph.before[index(step)]) {
-      if (!reached[index(edge.step)]) pending.push_back(edge.step);
-      reached[index(edge.step)] = true;
-    }
-  }
-  return reached;
-}
 
 std::vector<std::vector<Json>> find_violations(const Plan& plan, const Graph& graph,
                                                const std::vector<Entries>& seen) {

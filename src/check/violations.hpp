@@ -22,9 +22,6 @@ Entries read_notebooks(const Path& directory, const Locator& locate);
 
 std::string directory_of(const Plan& plan, const Step& step);
 
-// Every step that this one waits for, however indirectly, by index.
-std::vector<bool> ancestors_of(const Graph& graph, const std::vector<StepId>& steps);
-
 // A violation has `rule`, `subject`, `message` and `fix`, and `file`, `line`, `piece` and `writer`,
 // which may be null. `seen` is indexed by step, and empty for those that did not run.
 std::vector<std::vector<Json>> find_violations(const Plan& plan, const Graph& graph,

@@ -259,7 +259,7 @@ def test_every_kind_of_piece_is_traced_and_finds_the_copy(make_suite, nodes):
 @pytest.mark.skipif(not shutil.which("mpiexec"), reason="needs an MPI launcher")
 def test_the_ranks_of_an_mpi_launch_are_traced(make_suite):
     suite = make_suite("""
-    for name, command in [("full", "echo 1 > ../restart"), ("restart", "cat ../restart > out")]:
+    for name, command in [("full", "echo 1 > ../state"), ("restart", "cat ../state > out")]:
         task.add_step(model := wb.Step(component, name, ntasks=2))
         model.args = [["sh", "-c", command]]
     """)

@@ -10,6 +10,10 @@ from watchbill import _core
 if __name__ == "__main__":
     with open(sys.argv[1], "rb") as file:
         assignment = json.load(file)
+    # MPI libraries meet in shared memory, and in the directories that their launcher names.
+    named = [os.environ.get(name, "/tmp") for name in ("PMIX_SERVER_TMPDIR", "OMPI_FILE_LOCATION")]
+    meeting_places = {"/dev/shm", "/run", "/var/spool", *map(os.path.realpath, named)} - {"/tmp"}
+    assignment["surroundings"]["tolerated"] += meeting_places
     _core.continue_traced(assignment, stays_python=False)
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)

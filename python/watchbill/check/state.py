@@ -8,7 +8,7 @@ import linecache
 import os
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import Any
 
@@ -48,21 +48,23 @@ class StateWatch:
         sys.addaudithook(self._audit)
         os.register_at_fork(after_in_child=self._forked)
 
-    def begin(self) -> None:
+    @contextlib.contextmanager
+    def watching(self) -> Iterator[None]:
         with self._lock:
             if not self._running:
                 self._values.clear()  # what watchbill changes between pieces is no one's fault
                 self._last_line.clear()
             self._compare()
             self._running += 1
-
-    def end(self) -> None:
-        with self._lock:
-            self._compare()
-            self._running -= 1
-            while self._open and not self._running:
-                (setting, key), (_, line) = self._open.popitem()
-                self._report(setting, key, line)
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._compare()
+                self._running -= 1
+                while self._open and not self._running:
+                    (setting, key), (_, line) = self._open.popitem()
+                    self._report(setting, key, line)
 
     def _forked(self) -> None:
         # What the user's own child process changes stays in it.

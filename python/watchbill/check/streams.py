@@ -70,9 +70,8 @@ def watch_streams(users: UsersCode, note: Callable[..., None]) -> None:
     logging.StreamHandler.emit = emit  # type: ignore[method-assign, assignment]
     logging.root.isEnabledFor = root_is_enabled  # type: ignore[method-assign]
     warnings.showwarning = show_warning  # type: ignore[assignment]
-    if sys.stdout is sys.__stdout__:  # else the step's runner has led them to its logger
-        sys.stdout = _Stream(log, 1, lambda: seen("stdout"))
-        sys.stderr = _Stream(log, 2, lambda: seen("stderr"))
+    sys.stdout = _Stream(log, 1, lambda: seen("stdout"))
+    sys.stderr = _Stream(log, 2, lambda: seen("stderr"))
 
 
 def _asked_by_user(users: UsersCode) -> bool:

@@ -51,7 +51,7 @@ class Watcher:
         self._local = threading.local()
         self._lock = threading.Lock()
         self._running = 0
-        self._state: StateWatch | None = None
+        self._begun = False
         self._noted: set[tuple[str, str]] = set()
 
     def start(self, errand: dict[str, Any]) -> None:
@@ -62,11 +62,13 @@ class Watcher:
             stacks = _core.continue_traced(self._assignment, stays_python=True)
             faulthandler.register(signal.SIGURG, stacks, all_threads=False)
         self._inherited_kib = _memory_kib()["RssAnon"]
-        if errand["role"] == "worker":
-            self._leave_home()
+        self._pid = os.getpid()
+        if errand["role"] == "worker" and self._step["watched"]:
+            errand["directory"] = self._step["decoy"]
 
     def trace_ranks(self, request: dict[str, Any]) -> None:
         request["directory"] = self._in_copy(request["directory"])
+        request["environment"]["TMPDIR"] = tempfile.gettempdir()
         if self._brief["traced"]:
             file = f"{self._step['notebooks']}/ranks.json"
             with open(file, "w") as assignment:
@@ -81,41 +83,43 @@ class Watcher:
             return
         errand = place.errand
         threads = errand.get("pieces_per_worker", 1)
+        # A piece in a fork of its own cannot disturb another's settings or directory.
+        fresh = os.getpid() != self._pid
         with self._lock:
-            if self._state is None:
-                self._leave_home()
-                watch_streams(self._users, self._note)
-                self._state = StateWatch(self._users, self._note, threaded=threads > 1)
-                self._write({"kind": "watched"})
+            if not self._begun:
+                self._begin(threads)
             self._running += 1
+        if fresh:
+            os.chdir(self._step["territory"]["directory"])
         self._local.piece = piece
         cores = len(place.here().cores) if piece else errand["granted"]["cpus_per_task"]
         # A driver's Dask client has a thread of its own.
         cores = max(cores, threads) + ("lease" in errand)
         directory = os.getcwd()
-        self._state.begin()
-        _core.tell_tracer({"user_code": True, "piece": piece, "cores": cores})
         try:
-            yield
+            with contextlib.nullcontext() if fresh else self._state.watching():
+                _core.tell_tracer({"user_code": True, "piece": piece, "cores": cores, "fresh": fresh})
+                try:
+                    yield
+                finally:
+                    _core.flush_c_output()
+                    _core.tell_tracer({"user_code": False})
         finally:
-            _core.flush_c_streams()
-            _core.tell_tracer({"user_code": False})
-            self._state.end()
             self._note_memory()
-            if not self._brief["traced"]:
+            if not self._brief["traced"] and not fresh:
                 self._note_directory(directory)
             with self._lock:
                 self._running -= 1
 
-    def _leave_home(self) -> None:
-        """Move to the decoy, which the tracer would not let us name."""
-        if self._step["watched"]:
-            _core.tell_tracer({"moving_in": True})
-            os.chdir(self._step["decoy"])
-            _core.tell_tracer({})
-        # A socket's address is not led to the copy as a path is.
+    def _begin(self, threads: int) -> None:
+        self._begun = True
+        os.chdir(self._step["decoy"])
+        watch_streams(self._users, self._note)
+        self._state = StateWatch(self._users, self._note, threaded=threads > 1)
+        self._write({"kind": "watched"})
         if "TMPDIR" in os.environ:
-            os.environ["TMPDIR"] = tempfile.tempdir = self._in_copy(os.environ["TMPDIR"])
+            # A socket's address is not led to the copy as a path is.
+            tempfile.tempdir = self._in_copy(os.environ["TMPDIR"])
 
     def _in_copy(self, path: str) -> str:
         """Where a path leads, for those who are not traced."""

@@ -21,6 +21,10 @@ def import_file(module: str, file: str | None) -> ModuleType:
     spec = importlib.util.spec_from_file_location(module, file)
     if spec is None or spec.loader is None:
         raise Refusal(f"{file} is not a Python file", "give a file whose name ends in .py")
+    # Unpickling imports a name's top package, which one that pytest made up does not have.
+    top = module.partition(".")[0]
+    if top != module and top not in sys.modules and importlib.util.find_spec(top) is None:
+        sys.modules[top] = ModuleType(top)
     sys.modules[module] = loaded = importlib.util.module_from_spec(spec)
     try:
         spec.loader.exec_module(loaded)

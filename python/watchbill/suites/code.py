@@ -50,7 +50,7 @@ class CodeIndex:
         imports = dict(self._source.imports)
         for name in roots:
             if name != "__main__":
-                findable = self._spec(name) is not None or _top(name) in imports
+                findable = _home(name, files[name]) in sys.path or _top(name) in imports
                 imports.setdefault(name, None if findable else files[name])
         homes = (_home(name, file) for name, file in files.items() if name != "__main__")
         path = [*self._source.path, *(home for home in homes if home in sys.path)]

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import copy
+import os
+import sys
 
 from watchbill.step import Step
 from watchbill.suites.discovery import Source
@@ -10,7 +12,6 @@ from watchbill.suites.request import Request
 from watchbill.suites.selection import Choice
 from watchbill.suites.setting_up import SetUp
 from watchbill.task import Task
-from watchbill.workdir.catalog import Catalog
 
 
 def set_up_lone_step(step: Step, work_dir: str, config_file: str | None = None) -> None:
@@ -29,6 +30,6 @@ def set_up_lone_step(step: Step, work_dir: str, config_file: str | None = None) 
         rest.config.append(owner.config)
     rest.steps = {f"step{n}": each for n, each in enumerate(steps) if each.path not in placed}
     rest.steps_to_run = list(rest.steps)
+    source = Source(components, path=[os.path.abspath(entry) for entry in sys.path])
     choices = [Choice(task) for task in (*tasks, rest)]
-    request = Request(work_dir, config_file=config_file)
-    SetUp(Source(components), choices, request, Catalog.to_extend(work_dir)).run()
+    SetUp(source, choices, Request(work_dir, config_file=config_file)).run()
