@@ -15,6 +15,7 @@ namespace nb = nanobind;
 namespace watchbill {
 
 void bind_check(nb::module_& module) {
+  using namespace check;
   module.def(
       "continue_traced",
       [](const Json& assignment, bool stays_python) {

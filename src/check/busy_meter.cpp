@@ -7,7 +7,7 @@
 
 #include "base/files.hpp"
 
-namespace watchbill {
+namespace watchbill::check {
 
 Ticks cpu_ticks(pid_t thread) {
   const auto line = read_file(fmt::format("/proc/{0}/task/{0}/stat", thread)).value_or(")");
@@ -49,4 +49,4 @@ int BusyMeter::sample(const std::map<pid_t, Ticks>& totals) {
   return peak;
 }
 
-}  // namespace watchbill
+}  // namespace watchbill::check

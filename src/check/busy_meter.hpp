@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <map>
 
-namespace watchbill {
+namespace watchbill::check {
 
 // CPU time in the kernel's ticks of 10 ms.
 using Ticks = std::int64_t;
@@ -36,4 +36,4 @@ class BusyMeter {
   int samples_ = 0;
 };
 
-}  // namespace watchbill
+}  // namespace watchbill::check

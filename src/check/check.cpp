@@ -8,7 +8,7 @@
 #include "check/tracer.hpp"
 #include "record/stream.hpp"
 
-namespace watchbill {
+namespace watchbill::check {
 namespace {
 
 using Steps = std::vector<bool>;
@@ -164,4 +164,4 @@ void store_report(const Path& work_dir, const Json& report) {
   write_atomically(file, json_text(whole_report(std::move(steps)), 2) + '\n');
 }
 
-}  // namespace watchbill
+}  // namespace watchbill::check

@@ -6,7 +6,7 @@
 
 #include "check/trial.hpp"
 
-namespace watchbill {
+namespace watchbill::check {
 
 inline constexpr int check_version = 1;
 
@@ -24,4 +24,4 @@ Json check_steps(const Interpreter& python, const Plan& plan, const Runner& runn
 // Adds the report to watchbill_check.json, which keeps the last word on every step.
 void store_report(const Path& work_dir, const Json& report);
 
-}  // namespace watchbill
+}  // namespace watchbill::check

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <sys/syscall.h>
 
-namespace watchbill {
+namespace watchbill::check {
 
 Notebook::Notebook(const Path& file, int stacks)
     : file_(checked(open(file.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600),
@@ -43,4 +43,4 @@ void Notebook::end_stack(pid_t thread) {
   lseek(stacks_, 0, SEEK_SET);
 }
 
-}  // namespace watchbill
+}  // namespace watchbill::check

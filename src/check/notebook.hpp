@@ -15,7 +15,7 @@
 #include "base/files.hpp"
 #include "base/json.hpp"
 
-namespace watchbill {
+namespace watchbill::check {
 
 // Harmless to a process that has no handler for it.
 inline constexpr int stack_signal = SIGURG;
@@ -46,4 +46,4 @@ class Notebook {
   int writing_ = 0;
 };
 
-}  // namespace watchbill
+}  // namespace watchbill::check

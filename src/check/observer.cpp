@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-namespace watchbill {
+namespace watchbill::check {
 namespace {
 
 std::string link_of(pid_t thread, const std::string& name) {
@@ -192,4 +192,4 @@ void Observer::on_tick() {
   }
 }
 
-}  // namespace watchbill
+}  // namespace watchbill::check

@@ -10,7 +10,7 @@
 #include "check/notebook.hpp"
 #include "check/rules.hpp"
 
-namespace watchbill {
+namespace watchbill::check {
 
 // Passed as the directory of faccessat, it makes the path a message to the tracer.
 inline constexpr int message_descriptor = -0x7762;
@@ -72,4 +72,4 @@ class Observer {
   int most_busy_ = 0;
 };
 
-}  // namespace watchbill
+}  // namespace watchbill::check

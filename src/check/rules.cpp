@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace watchbill {
+namespace watchbill::check {
 namespace {
 
 // Whether the path, or a directory above it, is in the set.
@@ -102,4 +102,4 @@ std::vector<Sighting> Rules::judge(const Access& access) const {
   return seen;
 }
 
-}  // namespace watchbill
+}  // namespace watchbill::check

@@ -8,7 +8,7 @@
 #include "check/syscalls.hpp"
 #include "check/view.hpp"
 
-namespace watchbill {
+namespace watchbill::check {
 
 // Directories and files, all absolute and resolved.
 using Paths = std::vector<std::string>;
@@ -75,4 +75,4 @@ class Rules {
   std::set<std::string> outputs_;
 };
 
-}  // namespace watchbill
+}  // namespace watchbill::check

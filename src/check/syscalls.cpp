@@ -7,7 +7,7 @@
 #include <cerrno>
 #include <memory>
 
-namespace watchbill {
+namespace watchbill::check {
 namespace {
 
 struct Syscall {
@@ -135,4 +135,4 @@ Call decode_call(unsigned long which, const Tracee& tracee) {
   return call;
 }
 
-}  // namespace watchbill
+}  // namespace watchbill::check

@@ -6,7 +6,7 @@
 
 #include "check/tracee.hpp"
 
-namespace watchbill {
+namespace watchbill::check {
 
 enum class Use { look, read, change, create, remove, move_away, move_onto, enter };
 
@@ -29,4 +29,4 @@ int install_filter();
 // `which` is the message of the PTRACE_EVENT_SECCOMP stop.
 Call decode_call(unsigned long which, const Tracee& tracee);
 
-}  // namespace watchbill
+}  // namespace watchbill::check

@@ -8,7 +8,7 @@
 #include <climits>
 #include <cstring>
 
-namespace watchbill {
+namespace watchbill::check {
 namespace {
 
 // Positions in user_regs_struct.
@@ -91,4 +91,4 @@ void Tracee::restore_arguments(const Tracee& on_entry) {
   transfer_registers(true);
 }
 
-}  // namespace watchbill
+}  // namespace watchbill::check

@@ -9,7 +9,7 @@
 #include <optional>
 #include <string>
 
-namespace watchbill {
+namespace watchbill::check {
 
 class Tracee {
  public:
@@ -40,4 +40,4 @@ class Tracee {
   std::uint64_t stack_used_ = 0;
 };
 
-}  // namespace watchbill
+}  // namespace watchbill::check

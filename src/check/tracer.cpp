@@ -13,7 +13,7 @@
 #include "base/command.hpp"
 #include "base/refusal.hpp"
 
-namespace watchbill {
+namespace watchbill::check {
 namespace {
 
 constexpr long options = PTRACE_O_TRACESECCOMP | PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE |
@@ -153,4 +153,4 @@ void tell_tracer(const Json& message) {
   syscall(SYS_faccessat, message_descriptor, json_text(message).c_str(), F_OK);
 }
 
-}  // namespace watchbill
+}  // namespace watchbill::check

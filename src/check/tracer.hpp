@@ -7,7 +7,7 @@
 
 #include "check/observer.hpp"
 
-namespace watchbill {
+namespace watchbill::check {
 
 // Why processes cannot be traced here, or nothing if they can.
 std::optional<std::string> tracing_obstacle();
@@ -19,4 +19,4 @@ void continue_traced(const Assignment& assignment);
 // From a traced thread: {"user_code": bool, "piece": name or null, "cores": count, "fresh": bool}.
 void tell_tracer(const Json& message);
 
-}  // namespace watchbill
+}  // namespace watchbill::check

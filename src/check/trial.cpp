@@ -9,7 +9,7 @@
 #include "base/refusal.hpp"
 #include "record/stream.hpp"
 
-namespace watchbill {
+namespace watchbill::check {
 namespace {
 
 namespace fs = std::filesystem;
@@ -184,4 +184,4 @@ void Trial::read_record() {
   });
 }
 
-}  // namespace watchbill
+}  // namespace watchbill::check

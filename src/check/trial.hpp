@@ -7,7 +7,7 @@
 #include "base/interpreter.hpp"
 #include "check/violations.hpp"
 
-namespace watchbill {
+namespace watchbill::check {
 
 // Runs a plan, and returns the exit status.
 using Runner = std::function<int(const Plan&)>;
@@ -47,4 +47,4 @@ class Trial {
   std::vector<std::string> failures_;
 };
 
-}  // namespace watchbill
+}  // namespace watchbill::check

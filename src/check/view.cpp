@@ -11,7 +11,7 @@
 
 #include "base/descriptor.hpp"
 
-namespace watchbill {
+namespace watchbill::check {
 namespace {
 
 namespace fs = std::filesystem;
@@ -107,4 +107,4 @@ void View::unshare(const std::string& path) const {
   fs::rename(own, file);
 }
 
-}  // namespace watchbill
+}  // namespace watchbill::check

@@ -10,7 +10,7 @@
 
 #include "base/files.hpp"
 
-namespace watchbill {
+namespace watchbill::check {
 
 // Whether the path is the directory or lies below it. Both are absolute and normal.
 bool is_within(std::string_view path, std::string_view directory);
@@ -41,4 +41,4 @@ struct View {
   [[nodiscard]] bool is_copied(std::string_view path) const;
 };
 
-}  // namespace watchbill
+}  // namespace watchbill::check

@@ -6,7 +6,7 @@
 
 #include "check/wording.hpp"
 
-namespace watchbill {
+namespace watchbill::check {
 namespace {
 
 // Who writes each path, or would have.
@@ -175,4 +175,4 @@ std::vector<std::vector<Json>> find_violations(const Plan& plan, const Graph& gr
   return violations;
 }
 
-}  // namespace watchbill
+}  // namespace watchbill::check

@@ -9,7 +9,7 @@
 #include "check/rules.hpp"
 #include "plan/graph.hpp"
 
-namespace watchbill {
+namespace watchbill::check {
 
 // Everything in one step's notebooks. Each entry has `file`, `line` and `direct` if its stack is
 // known.
@@ -27,4 +27,4 @@ std::string directory_of(const Plan& plan, const Step& step);
 std::vector<std::vector<Json>> find_violations(const Plan& plan, const Graph& graph,
                                                const std::vector<Entries>& seen);
 
-}  // namespace watchbill
+}  // namespace watchbill::check

@@ -8,7 +8,7 @@
 
 #include "check/violations.hpp"
 
-namespace watchbill {
+namespace watchbill::check {
 namespace {
 
 struct Words {
@@ -158,4 +158,4 @@ std::string report_text(const Json& report) {
   return text + '\n';
 }
 
-}  // namespace watchbill
+}  // namespace watchbill::check

@@ -5,7 +5,7 @@
 
 #include "plan/plan.hpp"
 
-namespace watchbill {
+namespace watchbill::check {
 
 bool is_rule(const std::string& kind);
 
@@ -17,4 +17,4 @@ Json describe_violation(const Plan& plan, const Step& step, const Json& entry);
 std::string step_text(const Json& step);
 std::string report_text(const Json& report);
 
-}  // namespace watchbill
+}  // namespace watchbill::check

@@ -15,6 +15,7 @@ namespace watchbill {
 namespace {
 
 namespace fs = std::filesystem;
+using namespace check;
 
 struct Arguments {
   std::optional<std::string> target;
@@ -55,7 +56,7 @@ Plan load_plan(const Interpreter& python, const Path& directory,
                                   {"declared_edges_only", true}}));
 }
 
-Json check(const Interpreter& python, const Plan& plan, const Arguments& arguments) {
+Json check_plan(const Interpreter& python, const Plan& plan, const Arguments& arguments) {
   const auto runner = [&](const Plan& trial) {
     if (!arguments.json) {
       fmt::print(stderr, "Running {} under the check\n", count_of(std::ssize(trial.steps), "step"));
@@ -89,7 +90,7 @@ Json check_source(const Interpreter& python, Arguments arguments) {
                 keywords);
   arguments.options.scratch = scratch.path();
   arguments.options.throwaway = true;
-  return check(python, load_plan(python, work_dir, std::nullopt), arguments);
+  return check_plan(python, load_plan(python, work_dir, std::nullopt), arguments);
 }
 
 Json check_work_dir(const Interpreter& python, const Path& directory,
@@ -109,7 +110,7 @@ Json check_work_dir(const Interpreter& python, const Path& directory,
   }
   if (arguments.options.throwaway) {
     arguments.options.scratch = plan.work_dir.parent_path();
-    return check(python, plan, arguments);
+    return check_plan(python, plan, arguments);
   }
 
   const WorkLock lock(plan.work_dir);
@@ -118,7 +119,7 @@ Json check_work_dir(const Interpreter& python, const Path& directory,
   fs::create_directory(inside);
   const Scratch scratch(inside, arguments.keep);
   arguments.options.scratch = scratch.path();
-  Json report = check(python, plan, arguments);
+  Json report = check_plan(python, plan, arguments);
   store_report(plan.work_dir, report);
   return report;
 }

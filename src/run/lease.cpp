@@ -109,6 +109,7 @@ Json Lease::errand_fields(const char* role, NodeId node) {
       {"role", role},
       {"step", step_.path},
       {"directory", (run_.plan.work_dir / (request_.outside_driver ? "" : step_.path)).string()}};
+  fields["outside_driver"] = request_.outside_driver;
   if (engine_ == Engine::dask) {
     fields["host"] = run_.residents.node(node).address;
     fields["key"] = run_.residents.key();

@@ -64,7 +64,7 @@ class Watcher:
         self._inherited_kib = _memory_kib()["RssAnon"]
         self._pid = os.getpid()
         if errand["role"] == "worker" and self._step["watched"]:
-            errand["directory"] = self._step["decoy"]
+            errand["start_in"] = self._step["decoy"]
 
     def trace_ranks(self, request: dict[str, Any]) -> None:
         request["directory"] = self._in_copy(request["directory"])

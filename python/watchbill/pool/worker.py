@@ -7,6 +7,7 @@ import operator
 import os
 import pickle
 import sys
+import tempfile
 import threading
 import traceback
 from collections.abc import Callable
@@ -19,11 +20,14 @@ from watchbill.pool.jobs import Definition
 from watchbill.pool.output import Output
 from watchbill.pool.shares import in_new_fork, with_grant
 from watchbill.resident import place
+from watchbill.step import SCRATCH
 
 
 def run_worker(errand: dict[str, Any]) -> None:
     assert place.link is not None
-    os.chdir(errand["directory"])
+    os.chdir(errand.get("start_in", errand["directory"]))
+    if not errand["outside_driver"]:  # the step's own process makes it, and removes it
+        os.environ["TMPDIR"] = tempfile.tempdir = f"{errand['directory']}/{SCRATCH}"
     ready = {"type": "ready", "pid": os.getpid()}
     if errand["engine"] == "dask":
         from watchbill.pool import dask_worker

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <functional>
 
-namespace watchbill {
+namespace watchbill::check {
 namespace {
 
 // `ticks` gives the CPU time that each of four threads takes between two samples.
@@ -40,4 +40,4 @@ TEST(BusyMeter, HelpersThatSeldomWakeAreNotBusy) {
 }
 
 }  // namespace
-}  // namespace watchbill
+}  // namespace watchbill::check

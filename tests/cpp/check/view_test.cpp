@@ -5,7 +5,7 @@
 
 #include <fstream>
 
-namespace watchbill {
+namespace watchbill::check {
 namespace {
 
 namespace fs = std::filesystem;
@@ -67,4 +67,4 @@ TEST_F(ViewTest, AChangeToTheCopySparesTheOriginal) {
 }
 
 }  // namespace
-}  // namespace watchbill
+}  // namespace watchbill::check
