@@ -20,13 +20,14 @@ from watchbill.pool.jobs import Definition
 from watchbill.pool.output import Output
 from watchbill.pool.shares import in_new_fork, with_grant
 from watchbill.resident import place
-from watchbill.step import SCRATCH
 
 
 def run_worker(errand: dict[str, Any]) -> None:
     assert place.link is not None
     os.chdir(errand.get("start_in", errand["directory"]))
     if not errand["outside_driver"]:  # the step's own process makes it, and removes it
+        from watchbill.step import SCRATCH
+
         os.environ["TMPDIR"] = tempfile.tempdir = f"{errand['directory']}/{SCRATCH}"
     ready = {"type": "ready", "pid": os.getpid()}
     if errand["engine"] == "dask":

@@ -12,6 +12,7 @@ from watchbill.suites.request import Request
 from watchbill.suites.selection import Choice
 from watchbill.suites.setting_up import SetUp
 from watchbill.task import Task
+from watchbill.workdir.catalog import Catalog
 
 
 def set_up_lone_step(step: Step, work_dir: str, config_file: str | None = None) -> None:
@@ -32,4 +33,5 @@ def set_up_lone_step(step: Step, work_dir: str, config_file: str | None = None) 
     rest.steps_to_run = list(rest.steps)
     source = Source(components, path=[os.path.abspath(entry) for entry in sys.path])
     choices = [Choice(task) for task in (*tasks, rest)]
-    SetUp(source, choices, Request(work_dir, config_file=config_file)).run()
+    request = Request(work_dir, config_file=config_file)
+    SetUp(source, choices, request, Catalog.to_extend(work_dir)).run()
