@@ -121,16 +121,17 @@ def test_half_written_output_is_never_trusted(tmp_path):
                         if "DIE" in os.environ:
                             os.kill(os.getpid(), 9)
                         print("second half", file=file)
-        task("t", Write(ocean, "fine"), step := Dies(ocean, "a"))
+        task("t", Write(ocean, "fine"), step := Dies(ocean, "a"), Write(ocean, "b", ["a"]))
         step.add_output_file("out.txt")
     """
     project = Project(tmp_path, source)
     project.environment["DIE"] = "1"
     project.run(status=1)
+    assert "'ocean/a', which is unfinished" in project.call("serial", cwd="work/ocean/b", status=2)
     del project.environment["DIE"]
     project.run()
     assert project.output("a").read_text() == "first half\nsecond half\n"
-    assert project.ran() == ["fine"]
+    assert project.ran() == ["fine", "b"]
 
 
 def test_a_late_output_is_waited_for(tmp_path):
@@ -197,3 +198,47 @@ def test_a_file_in_a_declared_directory_ties_its_reader_to_the_maker(tmp_path):
     project.run()
     assert project.ran() == ["reader", "reader"]
     assert project.output("reader").read_text() == "reader restart"
+
+
+def test_a_finished_pieces_output_is_kept_only_while_the_step_still_asks_for_it(tmp_path):
+    source = """
+def draw(path):
+    Path(path).write_text(str(os.getpid()))
+class Draws(wb.Step):
+    def run_with_pool(self, pool):
+        if "LAZY" not in os.environ:
+            pool.options(outputs=self.outputs).submit(draw, self.outputs[0])
+task("t", step := Draws(ocean, "a", workers=1))
+step.add_output_file("out.txt")
+"""
+    project = Project(tmp_path, IMPATIENT + source)
+    project.run()
+    drawn = project.output("a").read_text()
+    project.output("a", MARKER).unlink()
+    project.run()
+    assert project.output("a").read_text() == drawn
+    project.output("a", MARKER).unlink()
+    project.environment["LAZY"] = "1"
+    assert "is left from before" in project.run(status=1)
+
+
+@pytest.mark.parametrize("where", ["piece", "fork"])
+def test_an_option_read_in_another_process_counts(tmp_path, where):
+    source = """
+        import multiprocessing
+        class Reads(wb.Step):
+            def write(self):
+                self.work_path("out.txt").write_text(self.config.get("o", "x"))
+        class InPiece(Reads):
+            def run_with_pool(self, pool):
+                pool.submit(self.write)
+        class InFork(Reads):
+            def run(self):
+                (child := multiprocessing.get_context("fork").Process(target=self.write)).start()
+                child.join()
+    """
+    project = Project(tmp_path, source + f'    task("t", In{where.title()}(ocean, "a"))')
+    for value in "12":
+        project.write("ocean.cfg", f"[o]\nx = {value}")
+        project.run()
+        assert project.output("a").read_text() == value

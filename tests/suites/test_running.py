@@ -70,7 +70,7 @@ def test_serial_measures_each_steps_memory(project):
 @pytest.mark.parametrize("command", ["serial", "parallel"])
 def test_a_task_or_a_step_runs_from_its_directory(project, command):
     task = "work/ocean/first"
-    assert "which has not run" in project.call(command, "--steps", "c", cwd=task, status=2)
+    assert "which is unfinished" in project.call(command, "--steps", "c", cwd=task, status=2)
     assert "did you mean 'extra'" in project.call(command, "--steps", "exta", cwd=task, status=2)
     project.call(command, "--skip_steps", "b", "c", cwd=task)
     project.call(command, "--steps", "extra", "b", cwd=task)

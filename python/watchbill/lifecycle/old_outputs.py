@@ -30,33 +30,48 @@ def forget_verdict(directory: str) -> None:
             os.unlink(f"{directory}/{name}")
 
 
-def clear_outputs(step: Step, kept: Container[str]) -> dict[str, str | None]:
-    """Delete the old outputs that are in the step's directory, but for those to be `kept`.
+class OldOutputs:
+    """Deletes the old outputs that are in the step's directory, but for those to be `kept`.
 
-    Those elsewhere are not ours to delete. Returns their stamps, for `require_rewritten`.
+    Those elsewhere are not ours to delete, and those of finished pieces may be wanted again. Each
+    of them must instead have been written, or claimed by its piece, by the end.
     """
-    left = {}
-    for path in step.outputs:
-        if path in kept or not os.path.lexists(path):
-            continue
-        inside = f"{os.path.realpath(os.path.dirname(path))}/".startswith(f"{step.work_dir}/")
-        is_tree = os.path.isdir(path) and not os.path.islink(path)
-        if not inside or (is_tree and any(name.startswith(f"{path}/") for name in step.inputs)):
-            left[path] = _version(path)
-        elif is_tree:
-            shutil.rmtree(path)
-        else:
-            os.unlink(path)
-    return left
+
+    def __init__(self, step: Step, kept: Container[str]) -> None:
+        self._left: dict[str, tuple[list[str], list[str | None]]] = {}
+        old = [path for path in step.outputs if path not in kept and os.path.lexists(path)]
+        records = _records_by_path(step) if old and step.uses_pool else {}
+        for path in old:
+            inside = f"{os.path.realpath(os.path.dirname(path))}/".startswith(f"{step.work_dir}/")
+            is_tree = os.path.isdir(path) and not os.path.islink(path)
+            has_inputs = is_tree and any(name.startswith(f"{path}/") for name in step.inputs)
+            if path in records or has_inputs or not inside:
+                signs = [path, *records.get(path, ())]
+                self._left[path] = (signs, list(map(_version, signs)))
+            elif is_tree:
+                shutil.rmtree(path)
+            else:
+                os.unlink(path)
+
+    def require_rewritten(self) -> None:
+        for path, (signs, before) in self._left.items():
+            if list(map(_version, signs)) == before:
+                raise Refusal(
+                    f"its output {path} is left from before: this run did not write it",
+                    "write every declared output each time that the step runs",
+                )
 
 
-def require_rewritten(left: dict[str, str | None]) -> None:
-    for path, before in left.items():
-        if _version(path) == before:
-            raise Refusal(
-                f"its output {path} is left from before: this run did not write it",
-                "write every declared output each time that the step runs",
-            )
+def _records_by_path(step: Step) -> dict[str, list[str]]:
+    """The records of finished pieces, under each of their outputs and each directory above one."""
+    from watchbill.pool.resume import finished_outputs
+
+    records: dict[str, list[str]] = {}
+    for path, record in finished_outputs(step.work_dir).items():
+        while path not in ("/", step.work_dir):
+            records.setdefault(path, []).append(record)
+            path = os.path.dirname(path)
+    return records
 
 
 def _version(path: str) -> str | None:

@@ -85,8 +85,9 @@ def _attempt(
     if errand["serial"]:
         for name, size in sizes.items():
             step.logger.info("Loaded the dependency %s: %d bytes", name, size)
-    left = old_outputs.clear_outputs(step, facts["kept"])
+    old = old_outputs.OldOutputs(step, facts["kept"])
 
+    os.register_at_fork(before=lambda: completion.count_all_as_read(facts["config"]))
     os.chdir(directory)
     open_scratch(f"{home}/{SCRATCH}")
     try:
@@ -95,7 +96,7 @@ def _attempt(
         step.outputs = [os.path.join(home, path) for path in step.outputs]
         await_files(step.outputs, "output", facts["config"])
         close_files(home, step.outputs)
-        old_outputs.require_rewritten(left)
+        old.require_rewritten()
         judge(step, verdict)
     finally:
         if errand["serial"]:

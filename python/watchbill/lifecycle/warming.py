@@ -3,17 +3,25 @@
 from __future__ import annotations
 
 import contextlib
+import json
+import pickle
 from collections import Counter
 
+from watchbill.component import Component
 from watchbill.config.stored import stored_config
 from watchbill.errors import Refusal
+from watchbill.resident import place
+from watchbill.step import Step
+from watchbill.workdir import pickles
 from watchbill.workdir.catalog import Catalog
 
 _MOST_CONFIGS = 64
+_REHEARSALS = 4
 
 
 def warm(work_dir: str) -> None:
-    """Parse the config files that the most steps share."""
+    """Parse the config files that the most steps share, and make what every step needs."""
+    _rehearse()
     catalog = Catalog.read(work_dir)
     users = Counter(step["config"] for step in catalog.steps.values()) if catalog else Counter()
     for path, count in users.most_common(_MOST_CONFIGS):
@@ -21,3 +29,12 @@ def warm(work_dir: str) -> None:
         if count > 1:
             with contextlib.suppress(Refusal):
                 stored_config(path).load()
+
+
+def _rehearse() -> None:
+    """Python fills its caches on first use, and a forked step would copy a page for each."""
+    step = Step(Component("rehearsal"), "step")
+    contents = pickles.dumps(step, step)
+    for _ in range(_REHEARSALS):
+        json.dumps(pickle.loads(contents).inputs, allow_nan=False)
+        place.here()

@@ -44,8 +44,9 @@ def resuming(
         key = _VERSION, _fingerprint((function, args, kwargs), ledger.basis, paths)
 
         with contextlib.suppress(Exception), open(record, "rb") as file:  # if damaged, run again
-            if pickle.load(file) == (key, list(map(_stamp, paths))):
+            if pickle.load(file) == (key, paths, list(map(_stamp, paths))):
                 result = pickle.load(file)
+                os.utime(record)  # tells the step's lifecycle that this attempt wanted the outputs
                 print("skipped: it has finished before, and nothing has changed")
                 return result
         with contextlib.suppress(FileNotFoundError):
@@ -58,10 +59,22 @@ def resuming(
                 f"the piece did not write its output {paths[stamps.index(None)]}",
                 "write it, or take it out of outputs=",
             )
-        _write(record, pickle.dumps((key, stamps)) + cloudpickle.dumps(result))
+        _write(record, pickle.dumps((key, paths, stamps)) + cloudpickle.dumps(result))
         return result
 
     return resume
+
+
+def finished_outputs(directory: str) -> dict[str, str]:
+    """The files that a step's finished pieces made, each with the record that vouches for it."""
+    finished = {}
+    home = os.path.join(directory, _RECORDS)
+    for name in os.listdir(home) if os.path.isdir(home) else ():
+        with contextlib.suppress(Exception), open(record := os.path.join(home, name), "rb") as file:
+            _, paths, stamps = pickle.load(file)
+            if stamps == list(map(_stamp, paths)):
+                finished.update(dict.fromkeys(paths, record))
+    return finished
 
 
 def _write(record: str, data: bytes) -> None:

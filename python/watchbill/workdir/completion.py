@@ -47,6 +47,11 @@ def options_read() -> dict[str, Any]:
     return read
 
 
+def count_all_as_read(path: str) -> None:
+    """For when the step forks, since what its children read is out of sight."""
+    stored.stored_config(path).asked.add((EVERY, EVERY))
+
+
 def write_marker(directory: str, verdict: dict[str, Any], basis: dict[str, Any]) -> None:
     record = {"version": VERSION, "verdict": verdict, "time": time.time(), **basis}
     write_atomically(f"{directory}/{MARKER}", json.dumps(record, allow_nan=False).encode() + b"\n")

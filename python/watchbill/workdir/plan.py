@@ -41,6 +41,7 @@ class Planner:
         self.mode = mode
         self.judge = Judge(catalog.work_dir, catalog.code)
         self.logs: dict[str, str] = {}
+        self.makers: dict[str, str] = {}  # of each file that a step outside the run makes
 
     def plan(self, suite: str | None, only: list[str] | None, skip: list[str]) -> dict[str, Any]:
         catalog = self.catalog
@@ -61,6 +62,7 @@ class Planner:
             tasks = self.chosen_steps(catalog.suites[name]["tasks"], only, skip)
 
         paths = dict.fromkeys(path for steps in tasks.values() for path in steps)
+        self.find_outside_makers(paths)
         steps = {path: self.step(path, paths) for path in paths}
         listed = [{"path": path, "steps": members} for path, members in tasks.items()]
         if self.mode == "serial":
@@ -139,8 +141,9 @@ class Planner:
         for kind in ("needs", "follows"):
             if kind in step:
                 step[kind] = [other for other in step[kind] if other in in_run]
-        for other in entry["plan"].get("needs", ()):
-            if other not in in_run:
+        makers = (self.makers.get(file) for file in step["inputs"])
+        for other in (*entry["plan"].get("needs", ()), *makers):
+            if other is not None and other not in in_run:
                 self.require_finished(other, path)
         if "pool" in step:
             step["pool"] = {**step["pool"], "engine": self.engine(entry)}
@@ -151,11 +154,21 @@ class Planner:
         }
         return step
 
+    def find_outside_makers(self, paths: dict[str, None]) -> None:
+        """What such a step left may be half-written, so it must have finished."""
+        catalog = self.catalog
+        current = (each for task in catalog.tasks.values() for each in task["steps"].values())
+        for path in set(current) - paths.keys():
+            self.makers.update(dict.fromkeys(catalog.steps[path]["plan"]["outputs"], path))
+        for path in paths if self.makers else ():
+            for file in catalog.steps[path]["plan"]["outputs"]:
+                self.makers.pop(file, None)
+
     def require_finished(self, path: str, wanted_by: str) -> None:
         cached = self.catalog.steps.get(path, {}).get("cached")
         if not cached and not os.path.exists(f"{self.catalog.work_dir}/{path}/{MARKER}"):
             raise Refusal(
-                f"step '{wanted_by}' depends on '{path}', which has not run and is not in this run",
+                f"step '{wanted_by}' depends on '{path}', which is unfinished and not in this run",
                 "run that step first, or add it to this run",
             )
 
