@@ -215,6 +215,7 @@ void Lease::report_loss(Seat& seat, const ProcessEnd& ending) {
   }
   // Dask would quietly compute again whatever the worker held.
   if (frozen_ && !dask_wanted_ && dask_scheduler_) {
+    write_off_dask_scheduler();
     run_.processes.kill(*dask_scheduler_, "cancelled", "was ended after a worker was lost");
   }
 }

@@ -60,6 +60,7 @@ class Lease {
 
   void need_dask_scheduler();
   void dask_scheduler_ended(const ProcessEnd& ending);
+  void write_off_dask_scheduler();
   void renew_dask_workers();
   void announce_dask();
 
@@ -87,6 +88,7 @@ class Lease {
   Json dask_address_;  // null until the scheduler is ready
   int generation_ = 1;
   bool dask_wanted_ = false;
+  bool dask_written_off_ = false;
 
   Json cost_ = Json::object();  // the driver's part
   Seconds opened_at_ = 0;

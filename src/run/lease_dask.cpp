@@ -28,11 +28,21 @@ void Lease::need_dask_scheduler() {
 
 // It ends itself when a worker is lost, and the driver hears of that loss instead.
 void Lease::dask_scheduler_ended(const ProcessEnd& ending) {
+  const bool expected = dask_written_off_;
+  write_off_dask_scheduler();
+  dask_written_off_ = false;
   dask_scheduler_.reset();
+  if (phase_ != Phase::open) return finish_closing();
+  if (!dask_wanted_) return;
+  if (!expected) return fail("Dask's scheduler " + ending.account());
+  renew_dask_workers();
+}
+
+// The driver may ask for Dask again before this scheduler's end has been reported.
+void Lease::write_off_dask_scheduler() {
+  if (std::exchange(dask_written_off_, true)) return;
   dask_address_ = nullptr;
   ++generation_;
-  if (phase_ != Phase::open) return finish_closing();
-  if (dask_wanted_) fail("Dask's scheduler " + ending.account());
 }
 
 void Lease::renew_dask_workers() {

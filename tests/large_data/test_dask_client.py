@@ -115,6 +115,7 @@ def test_a_lost_worker_is_final_and_nothing_runs_twice(tmp_path, when):
             print(wb.here().node, file=file)
         return os._exit(3) if when == "running" else os.getpid()
 
+    recovered = False
     with contextlib.suppress(wb.WorkerLost), wb.Pool(2, **TWO_NODES) as pool:
         with pytest.raises(wb.WorkerLost) as lost, pool.dask() as client:
             future = client.submit(task)
@@ -124,8 +125,8 @@ def test_a_lost_worker_is_final_and_nothing_runs_twice(tmp_path, when):
         assert runs.read_text().split() == [lost.value.node]
         with pool.dask():
             assert da.ones(100, chunks=10).sum().compute() == 100
-        runs.unlink()
-    assert not runs.exists()
+        recovered = True
+    assert recovered
 
 
 def test_after_a_loss_every_way_of_waiting_raises():

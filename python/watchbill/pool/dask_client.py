@@ -102,6 +102,8 @@ class LeaseClient(distributed.Client):
         if self._error is None:
             self._error = error
             self._failed.set()
+            # What Dask was waiting for now fails too, and nobody is left to collect its errors.
+            asyncio.get_running_loop().set_exception_handler(lambda loop, context: None)
             for state in list(self.futures.values()):
                 state.set_error(error, None)
 

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import asyncio
 import os
-import sys
 import tempfile
 from typing import Any
 
@@ -66,8 +65,6 @@ class LeaseScheduler(dask_setup.LeaseServer, Scheduler):
             keys = sorted(str(task.key) for task in worker.processing)
             more = ", ..." if len(keys) > _TASKS_TO_NAME else ""
             tasks = ", ".join(keys[:_TASKS_TO_NAME]) + more or "none"
-            print(
-                f"Dask lost worker {worker.name}; its tasks: {tasks}", file=sys.stderr, flush=True
-            )
+            os.write(2, f"Dask lost worker {worker.name}; its tasks: {tasks}\n".encode())
             os._exit(1)
         return await super().remove_worker(address, **keywords)

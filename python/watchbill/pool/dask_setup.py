@@ -15,6 +15,7 @@ from typing import Any
 
 import dask.config
 import distributed.core
+from distributed.comm import CommClosedError
 from distributed.comm.addressing import unparse_host_port
 from distributed.security import Security
 
@@ -84,7 +85,15 @@ def listening_address(host: str) -> str:
 def configure_server_process() -> None:
     dask.config.set(_SERVER_SETTINGS)
     logging.getLogger("distributed").setLevel(logging.WARNING)
-    logging.getLogger("distributed.gc").setLevel(logging.ERROR)
+    for chatty in ("distributed.gc", "distributed.comm.tcp"):
+        logging.getLogger(chatty).setLevel(logging.ERROR)
+    for part in ("worker", "scheduler", "core"):
+        logging.getLogger(f"distributed.{part}").addFilter(_is_news)
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """Tracebacks from everyone who was talking to a lost worker would bury the loss itself."""
+    return not (record.exc_info and isinstance(record.exc_info[1], CommClosedError))
 
 
 class _NoWorkSpace:
