@@ -68,10 +68,14 @@ sanitize: .conda/.created
 	$(call sanitized,address$(comma)undefined,asan,)
 	$(call sanitized,thread,tsan,pool)
 
-bench: install
+.peers: | .conda/.created
+	CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true "$(CONDA)" env create --quiet --prefix "$(CURDIR)/.peers" --file bench/peers.yml \
+	  || { rm -rf .peers; echo "The peers could not be installed; their rows will say so"; }
+
+bench: install .peers
 	.conda/bin/python bench/run.py
 
-bench-full: install
+bench-full: install .peers
 	.conda/bin/python bench/run.py --full
 
 soak: install

@@ -24,33 +24,47 @@ class Row:
     # A bound on our own figure, for a row that needs no peer.
     limit: float | None = None
     note: str = ""
+    # Which of the samples are ours, if not just the first. Each is held to the targets.
+    ours: list[str] = field(default_factory=list)
 
     def median(self, name: str) -> float:
         return statistics.median(self.samples[name])
 
-    def advantage(self, peer: str) -> float:
+    def advantage(self, ours: str, peer: str) -> float:
         """How many times better ours is."""
-        ours, *peers = self.samples
-        if peer == "best":
-            return min(self.advantage(each) for each in peers)
         ratio = self.median(ours) / self.median(peer)
         return ratio if self.higher_is_better else 1 / ratio
 
     def verdicts(self) -> list[str]:
-        def verdict(met: bool) -> str:
-            return "met" if met else "MISSED"
-
-        found = [
-            f"{self.advantage(peer):.3g}x {peer}, target {target:g}x: "
-            + verdict(self.advantage(peer) >= target)
-            for peer, target in self.targets.items()
-            if peer in self.samples or (peer == "best" and len(self.samples) > 1)
-        ]
-        if self.limit is not None:
-            ours = self.median(next(iter(self.samples)))
-            met = ours >= self.limit if self.higher_is_better else ours <= self.limit
-            found.append(f"target {self.limit:g} {self.unit}: {verdict(met)}")
+        ours = self.ours or list(self.samples)[:1]
+        peers = [name for name in self.samples if name not in ours]
+        found = []
+        for name in ours:
+            prefix = f"{name}: " if len(ours) > 1 else ""
+            found += [prefix + self._against(name, peer, peers) for peer in self.targets]
+            if self.limit is not None:
+                found.append(prefix + self._against_limit(name))
         return found
+
+    def _against(self, ours: str, peer: str, peers: list[str]) -> str:
+        target = self.targets[peer]
+        rivals = [name for name in peers if peer in ("best", name)]
+        if ours not in self.samples or not rivals:
+            return f"target {target:.3g}x {peer}: NOT MEASURED"
+        ratio, rival = min((self.advantage(ours, name), name) for name in rivals)
+        best = " (the best peer)" if peer == "best" else ""
+        return f"{ratio:.3g}x {rival}{best}, target {target:.3g}x: {_verdict(ratio >= target)}"
+
+    def _against_limit(self, ours: str) -> str:
+        if ours not in self.samples:
+            return f"target {self.limit:g} {self.unit}: NOT MEASURED"
+        figure = self.median(ours)
+        met = figure >= self.limit if self.higher_is_better else figure <= self.limit
+        return f"target {self.limit:g} {self.unit}: {_verdict(met)}"
+
+
+def _verdict(met: bool) -> str:
+    return "met" if met else "MISSED"
 
 
 def alternate(trials: Mapping[str, Callable[[], float]], repeats: int) -> dict[str, list[float]]:

@@ -4,17 +4,23 @@ from __future__ import annotations
 
 import argparse
 import importlib
+import sys
 from pathlib import Path
 
 from harness import Row
 
 
+def spread(samples: list[float]) -> str:
+    return f"{min(samples):.4g} to {max(samples):.4g}" if len(samples) > 1 else "one run"
+
+
 def show(row: Row) -> None:
     print(f"\n{row.work} ({row.unit})")
     for name, samples in row.samples.items():
-        print(f"  {name:32} {row.median(name):12.4g}   {min(samples):.4g} to {max(samples):.4g}")
-    for line in filter(None, [*row.verdicts(), row.note]):
-        print(f"  {line}", flush=True)
+        print(f"  {name:32} {row.median(name):12.4g}   {spread(samples)}")
+    for line in [*row.verdicts(), *row.note.splitlines()]:
+        print(f"  {line}")
+    sys.stdout.flush()
 
 
 def main() -> None:

@@ -64,7 +64,9 @@ def throughput(steps: int, repeats: int) -> Row:
         durations = []
         for count in (STEPS_PER_TASK, STEPS_PER_TASK + steps):
             with tempfile.TemporaryDirectory() as directory:
-                durations.append(timed("run", write_suite(directory, count, False, ANALYSIS_IMPORTS)))
+                durations.append(
+                    timed("run", write_suite(directory, count, False, ANALYSIS_IMPORTS))
+                )
         return steps / (durations[1] - durations[0])
 
     def bare() -> float:
