@@ -3,9 +3,7 @@
 #include <fmt/format.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
-#include <sys/time.h>
 #include <sys/wait.h>
 
 #include <cstring>
@@ -19,8 +17,6 @@ namespace {
 constexpr long options = PTRACE_O_TRACESECCOMP | PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE |
                          PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACEEXEC |
                          PTRACE_O_EXITKILL;
-
-volatile std::sig_atomic_t tick_is_due = 0;
 
 // Returns 0 in a child that is traced, and its id in the parent. The child waits to be seized
 // before it installs the filter.
@@ -86,22 +82,25 @@ void serve_stop(Observer& observer, pid_t thread, int status, std::set<pid_t>& u
 // Returns the root's wait status.
 int trace(Observer& observer, pid_t root) {
   reset_signals();
-  struct sigaction on_tick{};  // without SA_RESTART, so that it ends the wait
-  on_tick.sa_handler = [](int /*signal*/) { tick_is_due = 1; };
-  sigaction(SIGALRM, &on_tick, nullptr);
-  constexpr timeval period{.tv_usec = 40'000};
-  constexpr itimerval ticks{period, period};
-  setitimer(ITIMER_REAL, &ticks, nullptr);
+  // No timer signal: it would cut short the copying of a file.
+  sigset_t news;
+  sigemptyset(&news);
+  sigaddset(&news, SIGCHLD);
+  sigprocmask(SIG_BLOCK, &news, nullptr);
+  constexpr timespec period{.tv_nsec = 40'000'000};
 
   std::set<pid_t> unclaimed;  // new threads that stopped before their parents told us of them
-  while (true) {
-    if (tick_is_due != 0) {
-      tick_is_due = 0;
+  for (Seconds next_tick = 0;;) {
+    if (const Seconds now = monotonic_now(); now >= next_tick) {
+      next_tick = now + static_cast<Seconds>(period.tv_nsec) * 1e-9;
       observer.on_tick();
     }
     int status = 0;
-    const pid_t thread = waitpid(-1, &status, __WALL);
-    if (thread < 0 && errno == EINTR) continue;
+    const pid_t thread = waitpid(-1, &status, __WALL | WNOHANG);
+    if (thread == 0) {
+      sigtimedwait(&news, nullptr, &period);
+      continue;
+    }
     observer.on_stop(checked(thread, "waiting for a traced process"));
     if (!WIFSTOPPED(status)) {
       if (thread == root) return status;

@@ -156,7 +156,7 @@ def test_a_work_directory_is_left_exactly_as_it_was(make_suite):
         steps = check(suite, suite.work, "--json", status=1)
         assert contents(suite.work) == before
         assert [step["status"] for step in steps.values()] == ["pass", "pass", "fail"]
-        assert steps["vandal"]["files_checked"]
+        assert steps["vandal"]["files_checked"], steps["vandal"]["unchecked"]
         run = [*WATCHBILL, "parallel", "-w", suite.work, "--skip_steps", "vandal"]
         subprocess.run(run, check=True)
 

@@ -50,6 +50,11 @@ def _flatten(options: Mapping[str, Any], prefix: str = "") -> Values:
     return flat
 
 
+def _dask_scheduler(config: Any) -> Values:
+    scheduler = config.config.get("scheduler")
+    return {} if scheduler == "dask.distributed" else {"scheduler": scheduler}  # pool.dask()'s
+
+
 def _umask() -> bytes:
     with open("/proc/self/status", "rb", buffering=0) as status:  # umask(2) would have to set it
         return status.read(256).partition(b"Umask:")[2][:6]
@@ -126,7 +131,7 @@ BUILT_IN = [
     Setting(
         "Dask's option {!r}",
         "dask.config",
-        lambda config: {"scheduler": config.config.get("scheduler")},
+        _dask_scheduler,
         "pass it to compute(), or use `with dask.config.set(...):`",
         Passing.IN_A_WITH,
     ),

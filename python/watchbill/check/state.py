@@ -91,8 +91,10 @@ class StateWatch:
                 continue
             before = self._values.get(setting)
             self._values[setting] = now = setting.read(module)
-            if before is not None and not (imported and setting.imports_change_it):
-                for key in _differences(before, now):
+            if before is None:
+                continue
+            for key in _differences(before, now):
+                if (setting, key) in self._open or not (imported and setting.imports_change_it):
                     self._changed(setting, key, before.get(key), now.get(key))
 
     def _changed(self, setting: Setting, key: Any, before: Any, now: Any) -> None:
