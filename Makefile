@@ -47,7 +47,7 @@ lint: install
 	.conda/bin/ruff format --check
 	.conda/bin/ruff check
 	.conda/bin/mypy
-	printf '%s\n' $(filter %.cpp,$(CXX_FILES)) | xargs -P $(JOBS) -n 4 \
+	{ find $(BUILD) -name 'unity_*.cxx'; ls src/rank/*.cpp tests/fuzz/*.cpp; } | xargs -P $(JOBS) -n 1 \
 	  .conda/bin/clang-tidy --quiet -p $(BUILD) "--extra-arg=-isystem$(ENV)/include"
 
 format: .conda/.created
@@ -57,7 +57,7 @@ format: .conda/.created
 
 # $(1): the sanitizers; $(2): the build's name; $(3): the parts to test, or all.
 define sanitized
-	.conda/bin/cmake -S . -B build/$(2) -G Ninja -DWATCHBILL_TESTS=ON "-DCMAKE_PREFIX_PATH=$(ENV)" \
+	.conda/bin/cmake -S . -B build/$(2) -G Ninja -DWATCHBILL_TESTS=ON -DCMAKE_UNITY_BUILD=ON "-DCMAKE_PREFIX_PATH=$(ENV)" \
 	  "-DCMAKE_CXX_COMPILER=$(ENV)/bin/g++" "-DCMAKE_CXX_FLAGS=-g1 -fsanitize=$(1) -fno-sanitize-recover=all"
 	.conda/bin/cmake --build build/$(2) $(if $(3),--target $(3)_test)
 	setarch -R .conda/bin/ctest --test-dir build/$(2) --output-on-failure $(if $(3),-R '^$(3)$$')

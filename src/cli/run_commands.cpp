@@ -8,7 +8,7 @@
 namespace watchbill {
 namespace {
 
-struct Arguments {
+struct RunArguments {
   std::string source;
   std::string directory = ".";
   std::optional<std::string> suite;
@@ -25,7 +25,8 @@ Json unless_empty(const std::vector<std::string>& names) {
   return names.empty() ? Json() : Json(names);
 }
 
-int run_steps(const Interpreter& python, const Arguments& arguments, std::optional<WorkLock> lock) {
+int run_steps(const Interpreter& python, const RunArguments& arguments,
+              std::optional<WorkLock> lock) {
   const Plan plan = read_plan(
       call_in_child(python, "watchbill.commands:load_plan",
                     {{"directory", std::filesystem::absolute(arguments.directory).string()},
@@ -38,13 +39,13 @@ int run_steps(const Interpreter& python, const Arguments& arguments, std::option
   return run_plan(python, plan, arguments.pretence, arguments.options);
 }
 
-void add_common_options(CLI::App& command, Arguments& arguments) {
+void add_common_options(CLI::App& command, RunArguments& arguments) {
   command.add_flag("-q,--quiet", arguments.options.quiet, "Print only failures and the summary");
   add_pretence_options(command, arguments.pretence);
 }
 
 void add_run(CLI::App& app, Invocation& invocation) {
-  auto arguments = std::make_shared<Arguments>();
+  auto arguments = std::make_shared<RunArguments>();
   auto& command = *app.add_subcommand(
       "run", "Set up every task in a Python file and run them all; run it again to resume");
   command.add_option("file", arguments->source, "The file or package that defines the components")
@@ -69,7 +70,7 @@ void add_run(CLI::App& app, Invocation& invocation) {
 }
 
 void add_runner(CLI::App& app, Invocation& invocation, bool serial) {
-  auto arguments = std::make_shared<Arguments>();
+  auto arguments = std::make_shared<RunArguments>();
   arguments->options.serial = serial;
   auto& command =
       serial

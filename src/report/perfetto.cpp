@@ -9,7 +9,7 @@
 namespace watchbill {
 namespace {
 
-constexpr std::size_t most_spans = 1'000'000;
+constexpr std::size_t most_traced_spans = 1'000'000;
 constexpr std::size_t most_counts = 100'000;
 
 std::int64_t microseconds(Seconds time) { return std::llround(time * 1e6); }
@@ -78,7 +78,7 @@ std::string perfetto_trace(const RunState& run) {
 
   // Perfetto drops slices that overlap on a track, so each takes the first track that is free.
   constexpr std::array layers{"step", "worker", "pieces"};
-  const auto spans = spans_by_booking(run, most_spans);
+  const auto spans = spans_by_booking(run, most_traced_spans);
   std::size_t next_track = first_node + run.nodes.size();
   std::map<std::tuple<std::size_t, int, Layer>, std::vector<std::pair<std::size_t, std::int64_t>>>
       busy_until;
