@@ -1,6 +1,6 @@
 # Everything here works on a fresh machine that has micromamba, mamba or conda.
 ENV := $(CURDIR)/.conda
-CONDA ?= $(firstword $(MAMBA_EXE) $(shell command -v micromamba; command -v mamba; command -v conda) $(CONDA_EXE))
+CONDA ?= $(firstword $(MAMBA_EXE) $(shell command -v micromamba; command -v mamba; command -v conda; true) $(CONDA_EXE))
 JOBS ?= $(shell n=$$(nproc); echo $$((n < 16 ? n : 16)))
 
 export PATH := $(ENV)/bin:$(PATH)
