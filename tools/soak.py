@@ -25,7 +25,7 @@ from soak_faults import HEARTBEAT_TIMEOUT, Saboteur, signed
 from harness import Suite, wait_until
 from slurm import NODES, Cluster, why_unavailable
 
-STEPS = 30
+STEPS = 40
 FAULTY_RUNS = 4  # of one suite, before it is left to finish
 HANG = 90  # seconds since the last fault
 STATUSES = (0, 1, 2, 128 + 15, -9, -15)
@@ -40,7 +40,8 @@ def random_steps(random):
             {"cores": random.randint(1, 2)},
             {"memory": 500},
             {"ntasks": random.randint(2, 7), "min_tasks": 2},
-            {"workers": random.choice([2, 2, 3, 6]), "min_workers": 1},
+            {"workers": random.randint(1, 3), "min_workers": 1},
+            {"workers": random.choice([2, 3, 6]), "min_workers": 1},  # 6 span nodes, on Dask
         ]
         seconds = round(random.uniform(0.2, 1), 2)
         steps.append({"name": f"s{number}", "reads": reads, "seconds": seconds, **random.choice(kinds)})
@@ -125,7 +126,7 @@ class Soak:
             while run.poll() is None:
                 assert time.monotonic() - last < HANG, "the run hangs"
                 saboteur.repair()
-                wanted = faulty and dealt < 25 and self.faults.total() < self.wanted
+                wanted = faulty and dealt < 40 and self.faults.total() < self.wanted
                 if wanted and (early or signed(suite)) and (fault := saboteur.strike()):
                     with (suite.directory / "printed").open("a") as log:
                         print("[soak]", *fault, file=log)

@@ -55,20 +55,26 @@ class Saboteur:
         self.filler = disk / "filler"
         self.suite = suite
         self.scheduler = scheduler
+        self.tries = []
         self.repairs = {}
         self.dead_nodes = set()
 
     def strike(self):
         """Returns the fault dealt, or None if the one drawn had nothing to hit."""
-        (fault,) = self.random.choices(list(WEIGHTS), list(WEIGHTS.values()))
-        action, target = fault
+        # A draw gets several tries, or nodes and residents, being always there, would take most.
+        if not self.tries:
+            self.tries = self.random.choices(list(WEIGHTS), list(WEIGHTS.values())) * 5
+        action, target = fault = self.tries.pop()
         if target == "disk":
             hit = self._fill_disk()
         elif target == "node":
             hit = self._hit_node(action)
         else:
             hit = self._hit_process(action, target)
-        return fault if hit else None
+        if not hit:
+            return None
+        self.tries.clear()
+        return fault
 
     def repair(self, everything=False):
         for what, (due, undo) in list(self.repairs.items()):
