@@ -3,7 +3,7 @@ file(STRINGS pyproject.toml version REGEX "^version = ")
 string(REGEX MATCH "[0-9.]+" version "${version}")
 project(watchbill VERSION ${version} LANGUAGES CXX)
 
-option(WATCHBILL_PYTHON "Build the Python extension" ${SKBUILD})
+option(WATCHBILL_PYTHON "Build the Python extension" OFF)
 option(WATCHBILL_TESTS "Build the C++ tests" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
