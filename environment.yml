@@ -41,6 +41,7 @@ dependencies:
   - hypothesis
   - ipykernel
   - psutil
+  - pyte
   - pytest
   - pytest-timeout
   - selenium

@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
 
 #include "base/command.hpp"
 #include "record/text.hpp"
@@ -32,8 +31,9 @@ void merge_diffs(Json& largest, const Json& diffs) {
 
 // Rounded up to a figure that a person would type.
 MiB round_up(MiB size) {
+  constexpr MiB least = 256;  // memory is sampled, so a brief step's peak can be missed
   const auto unit = std::max<MiB>(64, static_cast<MiB>(std::bit_floor<std::uint64_t>(size) / 4));
-  return std::max<MiB>(1, (size + unit - 1) / unit) * unit;
+  return std::max(least, (size + unit - 1) / unit * unit);
 }
 
 std::string end_of_file(const Path& path) {
@@ -59,7 +59,8 @@ TaskOutcome outcome_of(const RunState& run, const TaskRecord& task) {
   bool unfinished = false;
   for (const auto member : task.steps) {
     const auto& step = run.steps[member];
-    outcome.elapsed += step.duration;
+    // A shared step's time counts for the first task that has it.
+    if (&run.tasks[step.tasks.front()] == &task) outcome.elapsed += step.duration;
     if (!step.settled() || step.stage == Stage::interrupted) {
       unfinished = true;
       continue;
@@ -80,7 +81,7 @@ TaskOutcome outcome_of(const RunState& run, const TaskRecord& task) {
 std::optional<MemoryAdvice> memory_advice(const StepRecord& step) {
   constexpr MiB worth_saving = 512;
   const auto& lease = step.lease;
-  if (!step.peak || step.launched) return std::nullopt;
+  if (!step.peak) return std::nullopt;
   const MiB peak = std::max<MiB>(*step.peak, 0);
   // A lease's memory is divided evenly, so every share must hold its largest process.
   const MiB need =
@@ -118,7 +119,7 @@ void PoolCost::add(const LeaseRecord& lease) {
   core_seconds += figure("core_seconds");
   idle_core_seconds += figure("idle_core_seconds");
   workers_lost += lease.workers_lost;
-  pieces += std::max<std::int64_t>(lease.done, std::llround(figure("pieces")));
+  pieces += lease.done + lease.failed;
 }
 
 Json PoolCost::json() const {

@@ -131,8 +131,7 @@ void RunState::apply_to_step(std::string_view kind, std::size_t step, const Json
   } else if (kind == "step_skipped") {
     record.skipped = field<Text>(fields, "reason", "already completed");
     move(step, take_verdict(record, part(fields, "verdict")) ? Stage::pass : Stage::fail);
-  } else if (kind == "launch_started") {
-    record.launched = true;
+
   } else if (kind == "step_blocked") {
     record.cause = field<Text>(fields, "why");
     record.error = field<Text>(fields, "reason");

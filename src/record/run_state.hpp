@@ -35,7 +35,7 @@ struct LeaseRecord {
   int most_workers = 0;
   std::int64_t workers_lost = 0;
   std::int64_t submitted = 0;
-  std::int64_t done = 0;
+  std::int64_t done = 0;  // without those that failed
   std::int64_t failed = 0;
   std::map<int, std::int64_t> durations;  // k: pieces that took 2^(k/2) to 2^((k+1)/2) seconds
   std::vector<Span> spans;
@@ -78,8 +78,8 @@ struct StepRecord {
   MiB booked = 0;
   std::optional<MiB> declared;
   std::optional<MiB> peak;
-  MiB own_peak = 0;       // without its workers
-  bool launched = false;  // MPI ranks, whose memory is not in its peak
+  MiB own_peak = 0;  // without its workers or ranks
+
   std::string cause;
   std::string error;  // why it failed, was blocked or was interrupted
   Verdict verdict;

@@ -57,10 +57,8 @@ void find_limit(const RunState& run, const CriticalPath& path, Findings& found) 
   } else if (narrow == path.steps.end()) {
     text += fmt::format(", and more nodes can give at most {:.1f}x.", ceiling);
   } else {
-    text += fmt::format(
-        ". More nodes can give {:.1f}x by ending the waits, and may give more: {} ran on less "
-        "than it asked for.",
-        ceiling, run.steps[*narrow].path);
+    text += fmt::format(". More nodes may shorten that path: {} ran on less than it asked for.",
+                        run.steps[*narrow].path);
   }
   found.push_back({"note", "critical", text});
 }

@@ -57,7 +57,7 @@ run.steps
   });
 
 const swatch = (colour) => styled(make("span", "swatch"), { background: colour ?? "var(--rule)" });
-const named = (step) => make("span", "", swatch(step.colour), step.path);
+const named = (step) => make("span", "named", swatch(step.colour), make("span", "", step.path));
 
 // Each is [start, length, colour], the first two as fractions of the cell.
 function bars(...spans) {

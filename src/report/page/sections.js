@@ -112,7 +112,8 @@ function picturesSection() {
   viewer.onclick = () => viewer.close();
   const thumbnail = ({ step, name, url }) => {
     const image = () => Object.assign(make("img"), { alt: name, src: url });
-    const button = make("button", "", image(), name, make("div", "hint", run.steps[step].path));
+    const button = make("button", "", image(), make("div", "", name), make("div", "hint", run.steps[step].path));
+    button.title = `${run.steps[step].path}: ${name}`;
     button.onclick = () => {
       viewer.replaceChildren(image());
       viewer.showModal();
@@ -136,7 +137,7 @@ function stepsSection() {
       ["Status", "word", (step) => make("span", step.status, step.status)],
       ["Started", "number", (step) => time(step.start)],
       ["Ran", "number", (step) => time(step.took)],
-      ["Cores", "number", (step) => step.cores ?? "–"],
+      ["Cores", "number", (step) => (step.lease ? counted(step.lease.most_workers, "worker") : step.cores ?? "–")],
       ["Nodes", "word", (step) => step.nodes ?? ""],
       ["", "", (step) => step.note ?? ""],
     ], steps.filter((step) => step.status === wanted || step.path.toLowerCase().includes(wanted)), 50));

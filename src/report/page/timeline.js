@@ -44,7 +44,7 @@ class CorePanel {
     this.drawNodes(chart);
     const began = chart.x(run.began);
     if (began > chart.left + 70) {
-      chart.text("starting", (chart.left + Math.min(began, chart.width)) / 2, this.height / 2, "center");
+      chart.text("starting", (chart.left + Math.min(began, chart.width)) / 2, Math.min(15, this.height / 2), "center");
     }
     for (const booking of bookings) {
       if (booking.end < chart.from || booking.start > chart.to) continue;
