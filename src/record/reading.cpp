@@ -20,8 +20,8 @@ void relocate(RunState& run, const Path& stream) {
   run.record_dir = here;
 }
 
-Sighting fold(const Path& stream, Spans spans) {
-  Sighting seen{RunState(spans)};
+RunReading fold(const Path& stream, Spans spans) {
+  RunReading seen{RunState(spans)};
   auto& run = seen.run;
   read_last_run(stream, spans, [&](const Json& event) {
     const auto& kind = part(event, "event");
@@ -75,7 +75,7 @@ Path find_stream(const Path& directory, const std::string& suite) {
                 "there are runs of " + some_of(names));
 }
 
-Sighting read_run(const Path& stream, Spans spans) {
+RunReading read_run(const Path& stream, Spans spans) {
   for (bool again = false;; again = true) {
     std::error_code gone;
     const auto size = std::filesystem::file_size(stream, gone);

@@ -33,7 +33,7 @@ void add_section(Lines& lines, const Phrase& heading, const std::vector<const St
   }
 }
 
-Lines status_lines(const Sighting& seen, std::size_t columns) {
+Lines status_lines(const RunReading& seen, std::size_t columns) {
   const auto& run = seen.run;
   const auto about = [&](const char* name) {
     const auto& value = part(run.about, name);
@@ -85,7 +85,7 @@ Json step_status(const RunState& run, const StepRecord& step) {
   return entry;
 }
 
-std::string status_json(const Sighting& seen) {
+std::string status_json(const RunReading& seen) {
   const auto& run = seen.run;
   Json counts{{"total", run.steps.size()}};
   for (const auto stage : {Stage::pending, Stage::running, Stage::pass, Stage::fail, Stage::blocked,
