@@ -38,14 +38,15 @@ class Driver {
     return job;
   }
 
-  PieceId reserve(std::uint64_t count) { return std::exchange(next_piece_, next_piece_ + count); }
+  PieceId next_piece() { return next_piece_++; }
+  PieceId reserve_items(std::uint64_t count) { return std::exchange(next_item_, next_item_ + count); }
 
   // Returns 0 if the pool takes no more.
   PieceId submit(std::shared_ptr<Job> job, nb::handle arguments, nb::object future) {
     Batch batch{std::move(job)};
     pack_value(arguments, may_attach, batch.arguments);
     if (closed) return 0;
-    const PieceId piece = batch.first = reserve(1);
+    const PieceId piece = batch.first = next_piece();
     delivery_.expect(piece, std::move(future));
     exchange_.submit(whole(std::move(batch)));
     return piece;
@@ -161,6 +162,7 @@ class Driver {
   Delivery delivery_;
   JobId next_job_ = 1;
   PieceId next_piece_ = 1;
+  PieceId next_item_ = PieceId{1} << 48;  // apart, so that submitted pieces keep short numbers
   int helps_skipped_ = 0;
   int helps_to_skip_ = 0;
 };
@@ -188,7 +190,8 @@ void watchbill::bind_pool_driver(nb::module_& module) {
       .def_rw("may_attach", &Driver::may_attach)
       .def_rw("closed", &Driver::closed)
       .def("define", &Driver::define)
-      .def("reserve", &Driver::reserve)
+      .def("next_piece", &Driver::next_piece)
+      .def("reserve_items", &Driver::reserve_items)
       .def("submit", &Driver::submit)
       .def("feed", &Driver::feed)
       .def("deliver", &Driver::deliver)

@@ -61,7 +61,7 @@ std::vector<Lane*> Backlog::ready_lanes() {
   for (auto& [key, lane] : lanes_) {
     if (lane.ready() > 0) ready.push_back(&lane);
   }
-  std::ranges::sort(ready, {}, [](const Lane* lane) { return lane->front().first; });
+  std::ranges::sort(ready, {}, [](const Lane* lane) { return lane->front().batch->turn; });
   return ready;
 }
 

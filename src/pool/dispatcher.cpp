@@ -16,6 +16,7 @@ constexpr Seconds grace_after_hanging_up = 3;
 
 void Dispatcher::submit(Span span) {
   if (abandoned_) return fail(std::move(span), {.cause = "broken", .detail = *abandoned_});
+  span.batch->turn = turns_++;
   backlog_.add(std::move(span));
 }
 

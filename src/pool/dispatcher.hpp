@@ -136,6 +136,7 @@ class Dispatcher {
 
   Terms terms_;
   Backlog backlog_;
+  std::uint64_t turns_ = 0;
   std::vector<Worker> workers_;
   std::size_t warmest_ = 0;  // the worker last fed, which may still be looking out for more
   std::vector<Order> orders_;

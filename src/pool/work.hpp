@@ -68,6 +68,7 @@ struct Batch {
   PieceId first = 0;
   Packed arguments;                 // only the last piece may have an attachment
   std::vector<std::size_t> starts;  // of the second record and those after it
+  std::uint64_t turn = 0;  // its place in the order of submission
 
   [[nodiscard]] std::uint64_t count() const { return starts.size() + 1; }
 };

@@ -50,7 +50,7 @@ class Executor(concurrent.futures.Executor):
             future._piece = exchange.submit(job, [args, kwargs] if kwargs else args, future)
         except Exception as error:
             if not exchange.closed:
-                future._piece = exchange.reserve(1)
+                future._piece = exchange.next_piece()
                 self._driver.unsendable(future, future._piece, error)
         if not future._piece:
             raise self._driver.broken or RuntimeError(_SHUT_DOWN)
@@ -79,7 +79,7 @@ class Executor(concurrent.futures.Executor):
             )
         deadline = None if timeout is None else time.monotonic() + timeout
         items, length = _items_of(iterables)
-        first = self._exchange.reserve(length or MOST_ITEMS)
+        first = self._exchange.reserve_items(length or MOST_ITEMS)
         name = self._options.name or name_of(fn)
         job = self._jobs.define(name, fn, first_item=first, single=len(iterables) == 1)
         bar = _progress_bar(name, length) if progress else None

@@ -69,7 +69,9 @@ class Output:
                     handler.setStream(marked[id(handler.stream)])
         sys.stdout, sys.stderr = stdout, stderr
 
-        self.logger = logging.Logger("watchbill.piece", logging.INFO)
+        self.logger = logging.getLogger("watchbill.piece")
+        self.logger.setLevel(logging.INFO)
+        self.logger.propagate = False
         self.logger.addHandler(logging.StreamHandler(stdout))
 
     def end_lines(self) -> None:
