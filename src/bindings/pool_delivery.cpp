@@ -88,17 +88,14 @@ void Delivery::deliver(const Settled& settled, nb::handle on_failure) {
 void Delivery::deliver_items(Items items, Answers& answers, nb::handle on_failure) {
   const PieceId first = answers.first;
   nb::list results;
-  std::size_t bytes = 0;
   try {
     while (answers.count > 0 && answers.first < items.end) {
-      const Record record = take_next(answers);
-      bytes += record.body.size();
-      results.append(unpack_value(record, answers.block.owner));
+      results.append(unpack_value(take_next(answers), answers.block.owner));
     }
   } catch (const std::exception&) {
     call_surely(on_failure, items.map, answers.first - 1, 1, current_exception());
   }
-  if (results.size() > 0) call_surely(nb::getattr(items.map, "arrived"), first, results, bytes);
+  if (results.size() > 0) call_surely(nb::getattr(items.map, "arrived"), first, results);
 }
 
 void Delivery::deliver_quietly(Settled& settled) {

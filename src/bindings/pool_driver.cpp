@@ -1,7 +1,9 @@
 // The submitting side of a pool, as Python sees it.
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
 
+#include "base/refusal.hpp"
 #include "bindings/bindings.hpp"
 #include "bindings/json_caster.hpp"
 #include "bindings/pool_delivery.hpp"
@@ -16,6 +18,9 @@ namespace watchbill::pool {
 namespace {
 
 constexpr std::size_t largest_batch = std::size_t{256} << 10;
+// Each map has a range of ids, apart from submitted pieces so that theirs stay short.
+constexpr PieceId first_item = PieceId{1} << 48;
+constexpr PieceId most_items = PieceId{1} << 44;
 constexpr Seconds longest_help = 300e-6;
 constexpr int most_helps_skipped = 64;
 
@@ -39,7 +44,10 @@ class Driver {
   }
 
   PieceId next_piece() { return next_piece_++; }
-  PieceId reserve_items(std::uint64_t count) { return std::exchange(next_item_, next_item_ + count); }
+  PieceId reserve_items() {
+    if (next_item_ > no_reader - 2 * most_items) next_item_ = first_item;
+    return std::exchange(next_item_, next_item_ + most_items);
+  }
 
   // Returns 0 if the pool takes no more.
   PieceId submit(std::shared_ptr<Job> job, nb::handle arguments, nb::object future) {
@@ -56,6 +64,9 @@ class Driver {
   // what stopped it early: StopIteration, an error of the iterator's, or a 1-tuple of the error
   // from packing the next item.
   nb::tuple feed(std::shared_ptr<Job> job, PieceId first, nb::handle items, std::uint64_t most) {
+    if (first + most > job->naming.first_item + most_items) {
+      throw Refusal("a map cannot have more than 2^44 items", "start another for the rest");
+    }
     Batch batch{std::move(job), first};
     Packed& packed = batch.arguments;
     std::uint64_t count = 0;
@@ -94,6 +105,7 @@ class Driver {
   // Tries for a moment to finish this piece's future on the calling thread. Tries less often while
   // that keeps failing.
   void help(PieceId piece) {
+    if (closed) return;
     if (helps_to_skip_ > 0) {
       --helps_to_skip_;
       return;
@@ -162,7 +174,7 @@ class Driver {
   Delivery delivery_;
   JobId next_job_ = 1;
   PieceId next_piece_ = 1;
-  PieceId next_item_ = PieceId{1} << 48;  // apart, so that submitted pieces keep short numbers
+  PieceId next_item_ = first_item;
   int helps_skipped_ = 0;
   int helps_to_skip_ = 0;
 };
@@ -200,8 +212,8 @@ void watchbill::bind_pool_driver(nb::module_& module) {
       .def("withdraw_queued", &Driver::withdraw_queued)
       .def("hurry", [](Driver& driver) { driver.exchange().hurry(); })
       .def("expect_map",
-           [](Driver& driver, PieceId first, PieceId end, nb::object map) {
-             driver.delivery().expect_map(first, end, std::move(map));
+           [](Driver& driver, PieceId first, nb::object map) {
+             driver.delivery().expect_map(first, first + most_items, std::move(map));
            })
       .def("end_map",
            [](Driver& driver, Job& job) {
@@ -209,10 +221,13 @@ void watchbill::bind_pool_driver(nb::module_& module) {
              job.closed = true;
              driver.delivery().forget_map(job.naming.first_item);
            })
-      .def("gate",
-           [](Driver& driver, Job& job, PieceId piece) {
-             driver.switchboard([&](Switchboard&) { job.gate = piece; });
-           })
+      .def(
+          "want",
+          [](Driver& driver, Job& job, std::optional<PieceId> piece) {
+            job.wanted = piece.value_or(no_reader);
+            driver.exchange().note_activity();
+          },
+          nb::arg("job"), nb::arg("piece").none())
       .def("is_sent",
            [](Driver& driver, PieceId piece) {
              return driver.dispatcher([&](Dispatcher& it) { return it.is_sent(piece); });

@@ -36,8 +36,11 @@ bool Lane::remove(PieceId piece) {
 
 std::uint64_t Lane::ready() const {
   if (spans_.empty()) return 0;
-  const PieceId gate = front().job().gate;
-  return gate > front().first ? std::min(front().count, gate - front().first) : 0;
+  const Job& job = front().job();
+  const PieceId wanted = job.wanted;
+  if (wanted == no_reader) return front().count;
+  const PieceId ahead = front().first - std::min(front().first, wanted);
+  return ahead < job.lead ? std::min(front().count, job.lead - ahead) : 0;
 }
 
 void Lane::trim() {

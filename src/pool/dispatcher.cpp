@@ -6,6 +6,7 @@
 namespace watchbill::pool {
 namespace {
 
+constexpr std::uint64_t most_unread_bytes = std::uint64_t{256} << 20;
 constexpr Seconds grace_before_cancelling = 0.1;
 // Whoever cancels one piece is likely to cancel the next, and must not find it just sent.
 constexpr Seconds hold_after_cancelling = 0.01;
@@ -55,7 +56,15 @@ void Dispatcher::answered(WorkerId id, Answers answers) {
     retry_or_fail(worker->load.take(answers.first, end),
                   {.node = worker->seat.node, .cause = "raised"}, std::move(answers.block));
   } else {
-    for (PieceId next = answers.first; next < end;) next = worker->load.take(next, end).span.end();
+    // However large the results, enough may be made to keep every worker busy.
+    const std::uint64_t lead = std::max<std::uint64_t>(
+        2 * terms_.target * terms_.threads,
+        most_unread_bytes / (answers.block.bytes.size() / answers.count + 1));
+    for (PieceId next = answers.first; next < end;) {
+      const Span span = worker->load.take(next, end).span;
+      span.job().lead = lead;
+      next = span.end();
+    }
     settled_.push_back({std::move(answers)});
   }
   worker->stalled = false;

@@ -37,6 +37,8 @@ class Exchange {
   std::vector<Settled> help(Seconds deadline);
   // For `collect` to return: what a helper could not deal with.
   void put_back(std::vector<Settled> settled);
+  // Something that the dispatcher reads has changed.
+  void note_activity();
   // Someone is about to sleep until a piece is settled.
   void hurry();
 
@@ -51,7 +53,6 @@ class Exchange {
   void run();
   void turn(bool receiving);
   void admit();
-  void note_activity();
   void ring();
 
   std::mutex mutex_;

@@ -16,6 +16,7 @@ namespace watchbill::pool {
 
 enum class WorkerId : std::uint64_t {};
 
+inline constexpr PieceId no_reader = std::numeric_limits<PieceId>::max();
 inline constexpr Seconds never = std::numeric_limits<Seconds>::infinity();
 
 // Which workers may run a piece. Jobs with equal needs share one queue.
@@ -52,11 +53,12 @@ struct Job {
   // Workers may forget the definition once the job is closed to new pieces and has no batches left.
   std::atomic<bool> closed = false;
   std::atomic<std::int64_t> batches = 0;
-  // A map's pieces from this one on are held back until its reader catches up.
-  PieceId gate = std::numeric_limits<PieceId>::max();
+  // The piece of a map that its reader wants next. Large results are made only so far ahead of it.
+  std::atomic<PieceId> wanted = no_reader;
 
   // The dispatcher's own.
-  std::optional<Seconds> pace;  // how long a piece takes, by recent measurement
+  std::optional<Seconds> pace;     // how long a piece takes, by recent measurement
+  std::uint64_t lead = no_reader;  // how far ahead, by the size of recent results
   bool withdrawn = false;
 
   [[nodiscard]] bool is_map() const { return naming.first_item != 0; }
@@ -68,7 +70,7 @@ struct Batch {
   PieceId first = 0;
   Packed arguments;                 // only the last piece may have an attachment
   std::vector<std::size_t> starts;  // of the second record and those after it
-  std::uint64_t turn = 0;  // its place in the order of submission
+  std::uint64_t turn = 0;           // its place in the order of submission
 
   [[nodiscard]] std::uint64_t count() const { return starts.size() + 1; }
 };

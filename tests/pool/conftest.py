@@ -1,7 +1,7 @@
 import pytest
+from pool.hosts import Host
 
 from harness import Suite
-from pool.hosts import Host
 
 
 class Hosts:

@@ -29,7 +29,12 @@ SHAPES = {
     "single": {"workers": 1},
 }
 ALLOCATIONS = {
-    "embedded": {"local_nodes": 1, "cores_per_node": 4, "memory_per_node": 16384, "gpus_per_node": 2},
+    "embedded": {
+        "local_nodes": 1,
+        "cores_per_node": 4,
+        "memory_per_node": 16384,
+        "gpus_per_node": 2,
+    },
     "dask": {"local_nodes": 2, "cores_per_node": 2, "memory_per_node": 16384, "gpus_per_node": 2},
 }
 

@@ -7,7 +7,6 @@ import threading
 import weakref
 
 import pytest
-
 from pool.hosts import on_every_pool
 from pool.pieces import append, hold, lines, occupy, release, until
 

@@ -12,10 +12,21 @@ import time
 import traceback
 
 import pytest
+from pool.hosts import on_every_pool
+from pool.pieces import (
+    append,
+    hold,
+    is_gone,
+    lines,
+    meet,
+    occupy,
+    release,
+    stick_in_c,
+    until,
+    whole,
+)
 
 import watchbill as wb
-from pool.hosts import on_every_pool
-from pool.pieces import append, hold, is_gone, lines, meet, occupy, release, stick_in_c, until, whole
 
 
 class Picky(Exception):

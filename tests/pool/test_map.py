@@ -4,7 +4,6 @@ import time
 
 import psutil
 import pytest
-
 from pool.hosts import on_every_pool
 from pool.pieces import append, hold, lines, meet, release, until
 
@@ -14,7 +13,9 @@ def test_results_come_in_order(pool):
     assert list(pool.map(pow, range(5), itertools.count(), chunksize=3)) == [1, 1, 4, 27, 256]
     assert list(pool.map(len, [(1, 2), "abc", [4]])) == [2, 3, 1]
     assert list(pool.map(abs, [])) == list(pool.map(abs)) == []
-    assert list(pool.map(str, pool.map(abs, range(-20000, 0)))) == list(map(str, range(20000, 0, -1)))
+    assert list(pool.map(str, pool.map(abs, range(-20000, 0)))) == list(
+        map(str, range(20000, 0, -1))
+    )
     for bad, error in ((0, ValueError), (1.5, TypeError)):
         with pytest.raises(error, match="buffersize"):
             pool.map(abs, [1], buffersize=bad)
@@ -120,13 +121,13 @@ def test_ten_million_items_take_bounded_memory(pool):
 def test_large_results_wait_for_a_slow_reader(pool, place):
     def make(at):
         append(place.directory / "made", at)
-        return bytes(4 << 20)
+        return bytes(16 << 20)
 
-    results = pool.map(make, range(100))
-    until(lambda: len(lines(place.directory / "made")) > 32)
-    list(pool.map(meet, [place.directory] * 4, [4] * 4))  # they would otherwise come after all 100
-    assert len(lines(place.directory / "made")) < 70
-    assert sum(map(len, results)) == 400 << 20
+    results = pool.map(make, range(50))
+    until(lambda: len(lines(place.directory / "made")) >= 15)
+    list(pool.map(meet, [place.directory] * 4, [4] * 4))  # they would otherwise come after all 50
+    assert len(lines(place.directory / "made")) < 20
+    assert sum(map(len, results)) == 800 << 20
 
 
 @on_every_pool()

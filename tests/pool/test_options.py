@@ -9,10 +9,10 @@ import sys
 import time
 
 import pytest
-
-import watchbill as wb
 from pool.hosts import on_every_pool
 from pool.pieces import append, hold, is_gone, lines, meet, release, until, whole
+
+import watchbill as wb
 
 
 @on_every_pool()
@@ -49,7 +49,9 @@ def test_a_wide_piece_takes_several_workers_and_gives_them_back(pool, place):
         import numpy  # noqa: F401
         import threadpoolctl
 
-        return len(wb.here().cores), {each["num_threads"] for each in threadpoolctl.threadpool_info()}
+        return len(wb.here().cores), {
+            each["num_threads"] for each in threadpoolctl.threadpool_info()
+        }
 
     wide = [pool.options(cores=2).submit(hold, place.directory) for _ in range(2)]
     narrow = pool.submit(int)
@@ -59,7 +61,7 @@ def test_a_wide_piece_takes_several_workers_and_gives_them_back(pool, place):
     assert narrow.result() == 0 and all(future.result() for future in wide)
 
     cores, (count,) = pool.options(cores=2).submit(threads).result()
-    assert cores == 2 and count == min(2, count) and (count == 2 or os.cpu_count() < 4)
+    assert cores == count == 2
     after = pool.map(lambda _: meet(place.directory, 4) and threads(), range(4))
     assert list(after) == [(1, {1})] * 4
 
@@ -165,7 +167,15 @@ def test_output_lands_in_the_log_marked_with_its_piece(pool, place):
     pool.options(name="forked", fresh=True).submit(talk, 0).result()
     log = lines(place.log)
     for at, mark in ((0, "talk[0]"), (1, "talk[1]"), (2, "talk[2]"), (0, "forked")):
-        for said in (f"printed {at}", "complained", "twice", "warned", "logged", "ran", "unfinished"):
+        for said in (
+            f"printed {at}",
+            "complained",
+            "twice",
+            "warned",
+            "logged",
+            "ran",
+            "unfinished",
+        ):
             assert log.count(f"[{mark}] {said}") == 1
     assert log.count("said by C") == 4
 
@@ -223,9 +233,9 @@ def test_a_piece_with_outputs_is_skipped_until_something_changes(pool, place):
 
 @on_every_pool(own=True)
 def test_pieces_run_inside_and_after_a_dask_block(pool, place):
-    pool.submit(time.sleep, 0.1)
+    before, lost = pool.submit(time.sleep, 0.1), pool.cost.workers_lost
     with pool.dask() as client:
         assert client.submit(pow, 2, 5).result() == 32 == pool.submit(pow, 2, 5).result()
-    assert pool.engine == "dask" and pool.cost.workers_lost == 0
+    assert pool.engine == "dask" and pool.cost.workers_lost == lost and before.exception() is None
     assert pool.submit(len, bytes(1 << 20)).result() == 1 << 20
     assert len({here.pid for here in pool.map(meet, [place.directory] * 4, [4] * 4)}) == 4

@@ -1,6 +1,5 @@
 """wb.Pool in a script, in a notebook and in an allocation, and how it ends."""
 
-import os
 import signal
 import subprocess
 import sys
@@ -8,11 +7,10 @@ import textwrap
 
 import psutil
 import pytest
+from pool.hosts import ENGINES
 
 import watchbill as wb
 from harness import wait_until
-from pool.hosts import ENGINES
-from pool.pieces import lines
 
 
 @pytest.fixture
@@ -110,7 +108,7 @@ def test_the_pool_ends_with_its_caller(script, tmp_path, number, ending):
         import signal
         signal.signal(signal.SIGINT, signal.default_int_handler)
         pool = wb.Pool(1)
-        future = pool.submit(lambda: time.sleep(0.2) or open("begun", "w").close() or time.sleep(600))
+        future = pool.submit(os.system, "sleep 0.2; touch begun; sleep 600")
         {ending}
     """)
     wait_until((tmp_path / "begun").exists)
@@ -182,12 +180,12 @@ def test_a_real_jupyter_kernel(make_suite, tmp_path):
     wait_until(lambda: not suite.processes())
 
 
-def test_inside_salloc_the_pool_spans_the_allocation(slurm, tmp_path):
-    program = f"""
-import os, watchbill as wb
-with wb.Pool(2, cores_per_worker=int(os.environ["SLURM_JOB_CPUS_PER_NODE"].partition("(")[0])) as pool:
-    nodes = {{pool.options(node=node).submit(wb.here).result().node for node in pool.lease.nodes}}
-    print(pool.engine, len(nodes), file=open({os.fspath(tmp_path / "seen")!r}, "w"))
+def test_inside_salloc_the_pool_spans_the_allocation(slurm):
+    program = """
+import watchbill as wb
+with wb.Pool(2, cores_per_worker=3) as pool:
+    nodes = {pool.options(node=node).submit(wb.here).result().node for node in pool.lease.nodes}
+    print(pool.engine, *sorted(nodes))
 """
-    slurm.salloc([sys.executable, "-c", program])
-    assert lines(tmp_path / "seen") == ["dask 2"]
+    done = slurm.salloc([sys.executable, "-c", program])
+    assert done.stdout == "dask n1 n2\n", done.stderr

@@ -1,9 +1,9 @@
 """What a pool's pieces mean for their step, its events and its cost."""
 
 import pytest
+from pool.hosts import ENGINES, flags
 
 from harness import Suite
-from pool.hosts import ENGINES, flags
 
 SOURCE = """
 def fail(at=0):
@@ -106,7 +106,9 @@ def test_events_account_for_every_piece_in_few_spans(run):
     assert reports[-1]["submitted"] == reports[-1]["done"] == 50005
     assert sum(span[3] for span in spans) == 50005 and len(spans) < 200
     assert sum(sum(report["durations"].values()) for report in reports) == 50005
-    assert [end - start >= 0.049 for _, start, end, _, name in spans if name == "sleep"] == [True] * 4
+    assert [end - start >= 0.049 for _, start, end, _, name in spans if name == "sleep"] == [
+        True
+    ] * 4
 
 
 def test_the_cost_is_recorded_with_advice_on_large_results(run):

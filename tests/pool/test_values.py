@@ -8,7 +8,6 @@ import zlib
 
 import numpy as np
 import pytest
-
 from pool.hosts import on_every_pool
 from pool.pieces import occupy, release
 
@@ -37,7 +36,14 @@ def test_values_keep_their_types(pool):
     values = [
         *(None, True, False, 0, -(2**63), 2**63, 10**40, -0.0, float("nan"), float("inf"), 2j),
         *("", "a" * 254, "a" * 255, "a" * 70_000, "é\udc80", b"\0", bytearray(b"x"), (), ((1,),)),
-        *((1, "a", None, 2.5, True), tuple(range(9)), [1, [2]], {"a": {1: b""}}, {1}, np.float64(2)),
+        *(
+            (1, "a", None, 2.5, True),
+            tuple(range(9)),
+            [1, [2]],
+            {"a": {1: b""}},
+            {1},
+            np.float64(2),
+        ),
         collections.OrderedDict(a=1),
         functools.reduce(lambda inner, _: [inner], range(100), []),
     ]

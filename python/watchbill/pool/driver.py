@@ -9,8 +9,10 @@ from __future__ import annotations
 import concurrent.futures
 import contextlib
 import functools
+import os
 import threading
 import time
+import weakref
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -30,6 +32,16 @@ if TYPE_CHECKING:
 
 _MOST_FAILURES_RECORDED = 100
 _SECONDS_BETWEEN_SIGNAL_CHECKS = 0.1
+
+drivers: weakref.WeakSet[Driver] = weakref.WeakSet()
+
+
+def _disown_all() -> None:
+    for driver in drivers:
+        driver.disown()
+
+
+os.register_at_fork(after_in_child=_disown_all)
 
 
 class Driver:
@@ -55,6 +67,7 @@ class Driver:
         self._step = step
         self._on_close = on_close
         self._recorded = 0
+        self._disowned = False
         self._maps: set[Map] = set()
         self._closing = threading.Lock()
         self._final_cost: Cost | None = None
@@ -62,10 +75,14 @@ class Driver:
         self._dask_client: distributed.Client | None = None
         self._roster = Roster(link, self.exchange, terms, self.owner)
         self._deliverer = threading.Thread(
-            target=self.exchange.deliver, args=(self._failed,), name="watchbill-results", daemon=True
+            target=self.exchange.deliver,
+            args=(self._failed,),
+            name="watchbill-results",
+            daemon=True,
         )
         self._deliverer.start()
         self._start_seconds = 0.0
+        drivers.add(self)
         try:
             self._roster.await_workers()
         except BaseException:
@@ -85,6 +102,14 @@ class Driver:
     def broken(self) -> BaseException | None:
         why = self._roster.trouble
         return None if why is None else concurrent.futures.BrokenExecutor(why)
+
+    def closed_error(self) -> BaseException:
+        return self.broken or RuntimeError("cannot schedule new futures after shutdown")
+
+    def disown(self) -> None:
+        """In a fork of the driver's process, which has its sockets but none of its threads."""
+        self.exchange.closed = self._disowned = True
+        self._roster.trouble = "a pool cannot be used in a forked process"
 
     def subject(self, piece: str) -> str:
         return f"piece '{piece}' of {self.owner}" if self._step else f"piece '{piece}'"
@@ -108,11 +133,11 @@ class Driver:
             **cost,
         )
 
-    def begin_map(self, work: Map) -> bool:
+    def begin_map(self, work: Map) -> None:
         self._maps.add(work)
         if self.exchange.closed:
             work.cancel()
-        return not self.exchange.closed
+            raise self.closed_error()
 
     def end_map(self, work: Map, job: _core.Job) -> None:
         self._maps.discard(work)
@@ -182,7 +207,7 @@ class Driver:
 
         with self._dask_block, contextlib.ExitStack() as stack:
             if self.exchange.closed:
-                raise self.broken or RuntimeError("cannot use Dask after shutdown")
+                raise self.closed_error()
             if self._dask_client is None:
                 self.exchange.pause(True)
                 try:
@@ -196,6 +221,8 @@ class Driver:
             yield self._dask_client
 
     def shutdown(self, *, wait: bool = True, cancel_futures: bool = False) -> None:
+        if self._disowned:
+            return
         self.exchange.closed = True
         if cancel_futures:
             self._cancel_queued()
@@ -206,8 +233,9 @@ class Driver:
 
     def abort(self) -> None:
         """Shut down at once, stopping whatever is running."""
-        self._abandon()
-        self._close(patiently=False)
+        if not self._disowned:
+            self._abandon()
+            self._close(patiently=False)
 
     def _cancel_queued(self) -> None:
         for work in list(self._maps):

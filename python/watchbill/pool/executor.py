@@ -5,7 +5,7 @@ from __future__ import annotations
 import concurrent.futures
 import itertools
 import time
-from collections.abc import Callable, Generator, Iterable, Iterator, Sized
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import AbstractContextManager
 from operator import call, is_
 from types import TracebackType
@@ -16,15 +16,13 @@ from watchbill.pool.driver import Driver
 from watchbill.pool.facts import Cost, Lease
 from watchbill.pool.future import Future
 from watchbill.pool.jobs import name_of
-from watchbill.pool.mapping import MOST_ITEMS, Map
+from watchbill.pool.mapping import Map
 from watchbill.pool.options import Options, Outputs
 
 if TYPE_CHECKING:
     import distributed
 
 Result = TypeVar("Result")
-
-_SHUT_DOWN = "cannot schedule new futures after shutdown"
 
 
 class Executor(concurrent.futures.Executor):
@@ -53,7 +51,7 @@ class Executor(concurrent.futures.Executor):
                 future._piece = exchange.next_piece()
                 self._driver.unsendable(future, future._piece, error)
         if not future._piece:
-            raise self._driver.broken or RuntimeError(_SHUT_DOWN)
+            raise self._driver.closed_error()
         return future
 
     def map(
@@ -65,7 +63,7 @@ class Executor(concurrent.futures.Executor):
         buffersize: int | None = None,
         progress: bool = False,
     ) -> Iterator[Result]:
-        """As `Executor.map`, in bounded memory. Bundles size themselves: `chunksize` is not used."""
+        """As `Executor.map`, in bounded memory. `chunksize` is not needed, and not used."""
         if buffersize is not None and not isinstance(buffersize, int):
             raise TypeError("buffersize must be an integer or None")
         if buffersize is not None and buffersize < 1:
@@ -77,15 +75,17 @@ class Executor(concurrent.futures.Executor):
                 "every item of this map would have the same outputs",
                 "give outputs= a function from an item to its paths",
             )
+        if self._exchange.closed:
+            raise self._driver.closed_error()
         deadline = None if timeout is None else time.monotonic() + timeout
         items, length = _items_of(iterables)
-        first = self._exchange.reserve_items(length or MOST_ITEMS)
+        first = self._exchange.reserve_items()
         name = self._options.name or name_of(fn)
         job = self._jobs.define(name, fn, first_item=first, single=len(iterables) == 1)
         bar = _progress_bar(name, length) if progress else None
-        work = Map(self._driver, job, first, items, length=length, buffersize=buffersize, bar=bar)
-        if not self._driver.begin_map(work):
-            raise self._driver.broken or RuntimeError(_SHUT_DOWN)
+        finite = length is not None
+        work = Map(self._driver, job, first, items, finite=finite, buffersize=buffersize, bar=bar)
+        self._driver.begin_map(work)
         work.start()
         return _Results.of(work, work.runs(deadline), self)
 
@@ -174,17 +174,16 @@ class _Results(itertools.chain[Any]):
 def _items_of(iterables: tuple[Iterable[Any], ...]) -> tuple[Iterator[Any], int | None]:
     """Containers are copied, so that changing them afterwards cannot change the map."""
     copies = [tuple(each) if type(each) in (list, set, dict) else each for each in iterables]
-    lengths = [_length(each) for each in copies if isinstance(each, Sized)]
-    length = min(lengths) if lengths and len(lengths) == len(copies) else MOST_ITEMS
+    lengths = [length for each in copies if (length := _length(each)) is not None]
     items = iter(copies[0]) if len(copies) == 1 else zip(*copies, strict=False)
-    return items, length if length < MOST_ITEMS else None
+    return items, min(lengths, default=None)
 
 
-def _length(container: Sized) -> int:
+def _length(iterable: Any) -> int | None:
     try:
-        return len(container)
+        return len(iterable)
     except (OverflowError, TypeError):
-        return MOST_ITEMS
+        return None
 
 
 def _progress_bar(name: str, length: int | None) -> Any:

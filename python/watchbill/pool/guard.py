@@ -28,7 +28,13 @@ class Guard:
                 "use absolute paths, or run the piece with pool.options(fresh=True)",
             )
         by_imports, self._by_imports = self._by_imports, {}
-        if changed := [name for name in variables if not by_imports.get(name, imported)]:
+        # C code goes unnoted. It is forgiven a new variable if something was being imported.
+        changed = [
+            name
+            for name in variables
+            if not by_imports.get(name, imported and name not in os.environb)
+        ]
+        if changed:
             self._by_imports = by_imports
             names = ", ".join(map(os.fsdecode, changed))
             return Refusal(

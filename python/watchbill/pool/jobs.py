@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import cloudpickle
 
 from watchbill import _core
+from watchbill.pool.failures import noted
 from watchbill.pool.options import Options
 from watchbill.pool.witness import witness_of
 
@@ -92,8 +93,13 @@ class Jobs:
         name = options.name or name
         options.require_room(driver.terms, driver.subject(name))
         driver.tolerant |= bool(options.retries or options.may_fail)
+        try:
+            pickled = _pickled(function)
+        except Exception as error:
+            noted(error, driver.subject(name), "sending")
+            raise
         definition = Definition(
-            function=_pickled(function),
+            function=pickled,
             name=name,
             numbered=options.name is None,
             first_item=first_item,

@@ -16,16 +16,12 @@ from watchbill.pool.failures import WorkerLost
 if TYPE_CHECKING:
     from watchbill.pool.driver import Driver
 
-MOST_ITEMS = 1 << 40
-
 _ITEMS_AHEAD = 1 << 17
 _ARGUMENT_BYTES_AHEAD = 64 << 20
-_RESULT_BYTES_AHEAD = 128 << 20
 _SECONDS_AT_FIRST = 1.0  # taking items before `map` returns
 _SECONDS_AT_A_TIME = 0.01  # taking items between two looks for results
 _SECONDS_A_BATCH = 0.001  # for which a slow iterator may keep its earlier items waiting
 _LARGEST_BATCH = 8192
-_NO_GATE = 2**64 - 1
 
 
 class Map:
@@ -38,14 +34,14 @@ class Map:
         first: int,
         items: Iterator[Any],
         *,
-        length: int | None,
+        finite: bool,
         buffersize: int | None,
         bar: Any,
     ) -> None:
         self._job = job
         self._driver = driver
         self._first = first
-        self._length = length
+        self._finite = finite
         self._buffersize = buffersize
         self._bar = bar
         # However large the items, there are enough to keep every worker busy.
@@ -59,11 +55,8 @@ class Map:
         self._argument_bytes = 0
 
         self._changed = threading.Condition()
-        self._runs: dict[int, tuple[list[Any] | BaseException, int]] = {}  # and their bytes
+        self._runs: dict[int, list[Any] | BaseException] = {}
         self._settled = 0
-        self._result_bytes = 0
-        self._furthest = first
-        self._gate = _NO_GATE
         self._culprits: dict[str | None, WorkerLost] = {}
         self._ending: BaseException | None = None  # for the reader, after the last result
         self._read = first
@@ -73,10 +66,15 @@ class Map:
         self._ended = False
 
     def start(self) -> None:
-        self._driver.exchange.expect_map(self._first, self._first + (self._length or MOST_ITEMS), self)
-        self._feed(_SECONDS_AT_FIRST)
+        self._driver.exchange.expect_map(self._first, self)
+        self._driver.exchange.want(self._job, self._first)
+        try:
+            self._feed(_SECONDS_AT_FIRST)
+        except BaseException:
+            self.cancel()
+            raise
         if self._ending is not None:
-            self._wanted = False
+            self.unwanted()
             raise self._ending
 
     def runs(self, deadline: float | None) -> Generator[list[Any]]:
@@ -104,8 +102,6 @@ class Map:
                 patience = None if deadline is None else deadline - time.monotonic()
                 if patience is not None and patience <= 0:
                     raise TimeoutError
-                if self._read >= self._gate:
-                    self._set_gate(_NO_GATE)
                 if self._room() <= 0:
                     self._driver.exchange.hurry()
                     self._changed.wait(patience)
@@ -113,14 +109,13 @@ class Map:
             self._feed(_SECONDS_AT_A_TIME)
 
     def _take_run(self) -> list[Any]:
-        run, size = self._runs.pop(self._read)
+        run = self._runs.pop(self._read)
         if isinstance(run, WorkerLost):
             raise self._culprits.get(run.culprit, run)
         if isinstance(run, BaseException):
             raise run
-        self._result_bytes -= size
-        if self._result_bytes < _RESULT_BYTES_AHEAD // 2:
-            self._set_gate(_NO_GATE)
+        if not self._unbounded:
+            self._driver.exchange.want(self._job, self._read + len(run))
         return run
 
     def _room(self) -> int:
@@ -129,7 +124,7 @@ class Map:
             return 0
         ahead = self._fed - self._read
         if self._argument_bytes > _ARGUMENT_BYTES_AHEAD:
-            return min(self._fewest_ahead, self._buffersize or MOST_ITEMS) - ahead
+            return min(self._fewest_ahead, self._buffersize or _ITEMS_AHEAD) - ahead
         return (self._buffersize or _ITEMS_AHEAD) - ahead
 
     def _feed(self, seconds: float) -> None:
@@ -142,23 +137,24 @@ class Map:
                 self._feed_batch(min(room, self._batch))
                 before, now = now, time.monotonic()
                 quick = now - before < _SECONDS_A_BATCH
-                self._batch = min(self._batch * 4, _LARGEST_BATCH) if quick else self._batch // 4 or 1
+                self._batch = (
+                    min(self._batch * 4, _LARGEST_BATCH) if quick else self._batch // 4 or 1
+                )
 
     def _feed_batch(self, most: int) -> None:
-        assert self._items is not None
-        left = self._first + (self._length or MOST_ITEMS) - self._fed
-        count, size, stop = self._driver.exchange.feed(
-            self._job, self._fed, self._items, min(most, left)
-        )
+        if (items := self._items) is None:
+            return
+        count, size, stop = self._driver.exchange.feed(self._job, self._fed, items, most)
         self._fed += count
         self._batches.append((self._fed, size))
         self._argument_bytes += size
+        error = stop[0] if isinstance(stop, tuple) else stop
+        if not isinstance(error, Exception | None):
+            raise error  # Ctrl-C
         if isinstance(stop, tuple):
-            if not isinstance(stop[0], Exception):
-                raise stop[0]
             self._fed += 1
             self._driver.unsendable(self, self._fed - 1, stop[0])
-        elif stop is not None or count == left:
+        elif stop is not None:
             self._take_no_more(None if isinstance(stop, StopIteration) else stop)
 
     def _take_no_more(self, ending: BaseException | None) -> None:
@@ -167,18 +163,14 @@ class Map:
                 self._items, self._ending = None, ending
             self._count(0)
 
-    def arrived(self, first: int, results: list[Any], size: int) -> None:
+    def arrived(self, first: int, results: list[Any]) -> None:
         with self._changed:
-            self._runs[first] = results, size
-            self._result_bytes += size
-            self._furthest = max(self._furthest, first + len(results))
-            if self._result_bytes > _RESULT_BYTES_AHEAD and self._gate == _NO_GATE:
-                self._set_gate(self._furthest + self._fewest_ahead)
+            self._runs[first] = results
             self._count(len(results))
 
     def _fail(self, piece: int, error: BaseException) -> None:
         with self._changed:
-            self._runs[piece] = error, 0
+            self._runs[piece] = error
             if isinstance(error, WorkerLost) and error.culprit == error.piece:
                 self._culprits[error.piece] = error
             self._count(1)
@@ -193,11 +185,6 @@ class Map:
         if self._items is None and self._first + self._settled == self._fed:
             self._end()
         self._changed.notify_all()
-
-    def _set_gate(self, gate: int) -> None:
-        if gate != self._gate and (gate == _NO_GATE or not self._unbounded):
-            self._gate = gate
-            self._driver.exchange.gate(self._job, gate)
 
     def _end(self) -> None:
         if not self._ended:
@@ -221,33 +208,33 @@ class Map:
                 return
             self._wanted = False
             self._count(0)
-            self.lift_bounds()
+            self._lift_bounds()
         if self._items is not None:
             with contextlib.suppress(RuntimeError):  # the interpreter is ending, and so is the pool
                 threading.Thread(target=self.finish, name="watchbill-map", daemon=True).start()
 
-    def lift_bounds(self) -> None:
+    def _lift_bounds(self) -> None:
         """Let every piece that has been taken run, however far behind the reader is."""
         with self._changed:
             self._unbounded = True
-            self._set_gate(_NO_GATE)
+            self._driver.exchange.want(self._job, None)
 
     def finish(self) -> None:
         """Take all the items that are left, unless they may be endless and were read in part."""
-        self.lift_bounds()
-        if self._reading and self._length is None:
+        self._lift_bounds()
+        if self._reading and not self._finite:
             with self._feeding:
-                self._take_no_more(RuntimeError("cannot schedule new futures after shutdown"))
+                self._take_no_more(self._driver.closed_error())
         while self._items is not None:
             with self._feeding:
                 if self._driver.broken is not None:
                     self._take_no_more(self._driver.broken)
-                elif self._items is not None and self._wanted:
+                elif self._wanted:
                     self._feed_batch(_LARGEST_BATCH)
                 else:
                     self._feed(_SECONDS_AT_A_TIME)
             with self._changed:
                 if not self._wanted and self._items is not None and self._room() <= 0:
-                    self._changed.wait_for(lambda: self._read > self._fed - self._fewest_ahead, 0.1)
+                    self._changed.wait()
         if self._ending is not None and not self._reading:
             self._driver.note_unread(self._ending)

@@ -29,7 +29,9 @@ class Options(NamedTuple):
 
     def changed(self, **given: Any) -> Options:
         """With the values that are not None, each checked."""
-        checked = {key: _CHECKS[key](key, value) for key, value in given.items() if value is not None}
+        checked = {
+            key: _CHECKS[key](key, value) for key, value in given.items() if value is not None
+        }
         return self._replace(**checked)
 
     def is_alone(self, lease: dict[str, Any]) -> bool:
@@ -68,7 +70,9 @@ def _room_on(node: dict[str, Any], lease: dict[str, Any]) -> tuple[int, int, int
     workers = min(lease["workers"], node["cores"] // cores)
     if declared := lease["memory_per_worker_mib"]:
         workers = min(workers, node["memory_mib"] // declared)
-    memory = declared * workers if declared else node["memory_mib"] * cores * workers // node["cores"]
+    memory = (
+        declared * workers if declared else node["memory_mib"] * cores * workers // node["cores"]
+    )
     return cores * workers, memory, min(lease["gpus"], node["gpus"])
 
 
@@ -78,7 +82,9 @@ def _count(count: int, noun: str) -> str:
 
 def _resources(cores: int, memory: int, gpus: int) -> str:
     parts = (_count(cores, "core"), _core.format_size(memory), _count(gpus, "GPU"))
-    return ", ".join(part for part, amount in zip(parts, (cores, memory, gpus), strict=True) if amount)
+    return ", ".join(
+        part for part, amount in zip(parts, (cores, memory, gpus), strict=True) if amount
+    )
 
 
 def _refuse(key: str, value: object, wanted: str) -> Refusal:

@@ -20,7 +20,7 @@ class _Parts(list[bytes]):
 
 
 def dump(value: object) -> tuple[list[bytes], list[pickle.PickleBuffer]]:
-    """The pickle in parts, and its out-of-band buffers. Both may still be the value's own memory."""
+    """The pickle in parts, and its out-of-band buffers. Both may be the value's own memory."""
     parts = _Parts()
     buffers: list[pickle.PickleBuffer] = []
 
@@ -45,7 +45,13 @@ class _ExceptionPickler(cloudpickle.Pickler):
         from tblib import pickling_support
 
         if isinstance(value, BaseException):
-            return pickling_support.pickle_exception(value)
+            if not isinstance(type(value).__init__, types.WrapperDescriptorType):
+                return pickling_support.pickle_exception(value)
+            # tblib would skip the constructor, which here sets fields such as SystemExit's code.
+            make, args, *state = value.__reduce_ex__(_PROTOCOL)
+            chain = value.__cause__, value.__traceback__, value.__context__
+            facts = make, args, *chain, value.__suppress_context__
+            return pickling_support.unpickle_exception, facts, *state
         if isinstance(value, types.TracebackType):
             return pickling_support.pickle_traceback(value)
         return super().reducer_override(value)

@@ -93,7 +93,7 @@ def _stamp(path: str) -> tuple[int, int] | None:
 
 
 def _fingerprint(call: object, basis: object, outputs: list[str]) -> str:
-    """The call counts with the files that it mentions and the source of the modules that it uses."""
+    """The call counts with the files that it mentions and those of the modules that it uses."""
     import sys
 
     from watchbill.fingerprint import Fingerprinter, fingerprint
@@ -102,7 +102,10 @@ def _fingerprint(call: object, basis: object, outputs: list[str]) -> str:
 
     class Noting(Fingerprinter):
         def _text(self, value: object) -> str:
-            if isinstance(value, str | os.PathLike) and len(path := os.fsdecode(value)) < _LONGEST_PATH:
+            if (
+                isinstance(value, str | os.PathLike)
+                and len(path := os.fsdecode(value)) < _LONGEST_PATH
+            ):
                 files.add(path)
             return super()._text(value)
 

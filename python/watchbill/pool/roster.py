@@ -47,7 +47,9 @@ class Roster:
             return self._joined >= count or self.trouble is not None
 
         with self._changed:
-            self._changed.wait_for(lambda: have(self._terms["min_workers"]), _SECONDS_FOR_THE_MINIMUM)
+            self._changed.wait_for(
+                lambda: have(self._terms["min_workers"]), _SECONDS_FOR_THE_MINIMUM
+            )
             self._changed.wait_for(lambda: have(self._terms["granted"]), _SECONDS_FOR_THE_REST)
         self._raise_trouble()
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import atexit
-import os
 import sys
 import time
 import weakref
@@ -13,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from watchbill import _core
 from watchbill.errors import Refusal
-from watchbill.pool.driver import Driver
+from watchbill.pool.driver import Driver, drivers
 from watchbill.pool.executor import Executor
 from watchbill.pool.resume import Ledger
 from watchbill.resident.standalone import open_run
@@ -23,9 +22,6 @@ if TYPE_CHECKING:
     from watchbill.shared import Shared
 
 _INPUT_READERS = ("watchbill.shared", "numpy", "pandas", "xarray")
-
-_open: weakref.WeakSet[Driver] = weakref.WeakSet()
-os.register_at_fork(after_in_child=_open.clear)
 
 
 class Pool(Executor):
@@ -100,18 +96,12 @@ class Pool(Executor):
             on_close=run.close,
         )
         super().__init__(driver, driver.options())
-        _open.add(driver)
-        weakref.finalize(self, _dropped, driver).atexit = False
-
-
-def _dropped(driver: Driver) -> None:
-    if driver in _open:
-        driver.shutdown(wait=False)
+        weakref.finalize(self, driver.shutdown, wait=False).atexit = False
 
 
 @atexit.register
 def _close_all() -> None:
     """As with any executor, pending work is finished first, unless Ctrl-C ended the program."""
     interrupted = isinstance(getattr(sys, "last_value", None), KeyboardInterrupt)
-    for driver in list(_open):
+    for driver in list(drivers):
         driver.abort() if interrupted else driver.shutdown()

@@ -1,7 +1,7 @@
 """Proof that pickling a function again would give what it gave before.
 
-A lambda, a closure or a function of `__main__` is sent by value, with all that it refers to. Workers
-may keep their copy only while each of those references leads to the same immutable object.
+A lambda, a closure or a function of `__main__` is sent by value, with all that it refers to.
+Workers may keep their copy only while each of those references leads to the same immutable object.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""A worker process, on either engine. Its loop is in C++, and calls back here for what is unusual."""
+"""A worker process, on either engine. Its C++ loop calls back here for what is unusual."""
 
 from __future__ import annotations
 

@@ -1,0 +1,150 @@
+// The two ends of the stream together: an exchange, and real worker loops in forked processes.
+#include <gtest/gtest.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+#include <csignal>
+
+#include "pool/embedded.hpp"
+#include "pool/exchange.hpp"
+#include "pool/scene.hpp"
+#include "pool/worker_loop.hpp"
+
+namespace watchbill::pool {
+namespace {
+
+constexpr PieceId fatal_piece = 1'000'500;
+
+// Answers with its arguments.
+class Echo final : public Runner {
+ public:
+  void define(JobId /*job*/, std::string_view /*definition*/) override {}
+  void forget(JobId /*job*/) override {}
+  void rest() override {}
+  bool run(const Piece& piece, Packed& answer) override {
+    if (piece.id == fatal_piece) _exit(1);
+    if (piece.arguments.kind == Kind::integer) {
+      append_record(answer.record, Kind::integer, piece.arguments.body);
+    } else {
+      pack_parcel(unpack_parcel(piece.arguments.body), true, answer);
+    }
+    return true;
+  }
+};
+
+class Stream : public testing::Test {
+ protected:
+  Stream() {
+    Door door;
+    if ((worker_ = fork()) == 0) {
+      Echo echo;
+      WorkerLoop(door.admit(), *board_, 1, false).serve(0, echo);
+      _exit(0);
+    }
+    exchange_.emplace(Json::parse(R"({"workers": 1, "pieces_per_worker": 1, "cores_per_worker": 1,
+                                      "origin": 0, "nodes": []})"),
+                      [](const Json& /*message*/) {});
+    std::string wrong = door.contact();
+    wrong.back() = 'x';
+    const Descriptor stranger = call_at(wrong);
+    exchange_->with([&](Switchboard& switchboard) {
+      switchboard.join(
+          Json::parse(R"({"worker": 1, "node": "a", "gpus": [], "engine": "embedded"})"),
+          call_at(door.contact()));
+    });
+  }
+  ~Stream() override {
+    kill(worker_, SIGKILL);
+    waitpid(worker_, nullptr, 0);
+    munmap(board_, sizeof(Board));
+  }
+
+  // Checks that the pieces from `first` until `end` are echoed, in order.
+  void expect_echoes(PieceId first, PieceId end) {
+    while (first < end) {
+      for (Settled& settled : exchange_->collect()) {
+        if (settled.failure) failures_.push_back(settled);
+        while (const auto record = take_record(settled.answers.block.bytes)) {
+          ASSERT_EQ(settled.answers.first++, first);
+          ASSERT_EQ(read_as<PieceId>(record->body), first++);
+        }
+      }
+    }
+  }
+
+  Board* board_ = static_cast<Board*>(
+      mmap(nullptr, sizeof(Board), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+  pid_t worker_;
+  std::optional<Exchange> exchange_;
+  std::vector<Settled> failures_;
+};
+
+TEST_F(Stream, CarriesManySmallPiecesInOrder) {
+  exchange_->submit(make_pieces(make_job(), 1, 50'000));
+  expect_echoes(1, 50'001);
+  EXPECT_EQ(board_->started, 50'000);
+}
+
+TEST_F(Stream, CarriesParcelsInTheStreamAndBesideIt) {
+  PieceId piece = 0;
+  for (const bool may_attach : {false, true}) {
+    for (const std::size_t size : {0, 200, 70'000, 3'000'000}) {
+      const std::string buffer(size, 'b');
+      Batch batch{make_job(), ++piece};
+      pack_parcel({{"pic", "kle"}, {"a", buffer}}, may_attach, batch.arguments);
+      EXPECT_EQ(batch.arguments.attachment != nullptr, may_attach && size > 1'000'000);
+      exchange_->submit(whole(std::move(batch)));
+
+      Answers answers = exchange_->collect().at(0).answers;
+      const bool attached = answers.form == Answers::Form::attached;
+      const auto parts =
+          unpack_parcel(attached ? answers.block.bytes : take_record(answers.block.bytes)->body);
+      EXPECT_EQ(attached, size > 1'000'000);
+      EXPECT_EQ(parts.pickle.at(0), "pickle");
+      EXPECT_TRUE(parts.buffers == (std::vector<std::string_view>{"a", buffer}));
+    }
+  }
+}
+
+TEST_F(Stream, SalvagesTheAnswersThatADeadWorkerHadNotSent) {
+  exchange_->submit(make_pieces(make_job(1e-9), fatal_piece - 500, 501));
+  siginfo_t ended{};
+  waitid(P_PID, worker_, &ended, WEXITED | WNOWAIT);
+  const Json board{{"started", board_->started.load()}, {"running", {board_->running[0].load()}}};
+  exchange_->with([&](Switchboard& switchboard) {
+    switchboard.hear({{"type", "worker_lost"},
+                      {"worker", 1},
+                      {"cause", "exit"},
+                      {"detail", ""},
+                      {"board", board}});
+  });
+  expect_echoes(fatal_piece - 500, fatal_piece);
+  if (failures_.empty()) failures_ = exchange_->collect();
+  ASSERT_EQ(failures_.size(), 1);
+  EXPECT_EQ(failures_[0].answers.first, fatal_piece);
+  EXPECT_TRUE(failures_[0].failure->running);
+}
+
+TEST(Records, AreTakenOnlyWhenWhole) {
+  for (const std::size_t size : {0, 254, 255, 256}) {
+    std::string stream;
+    append_record(stream, Kind::text, std::string(size, 'x'));
+    for (std::size_t length = 0; length < stream.size(); ++length) {
+      std::string_view part(stream.data(), length);
+      EXPECT_FALSE(take_record(part));
+    }
+    std::string_view all = stream;
+    EXPECT_EQ(take_record(all)->body.size(), size);
+    EXPECT_TRUE(all.empty());
+  }
+}
+
+TEST(Records, PastTheLimitOrCutShortAreRefused) {
+  std::string head;
+  append_head(head, Kind::parcel, largest_record + 1);
+  EXPECT_THROW(record_length(head), BadRecord);
+  EXPECT_THROW(unpack_parcel(std::string(20, '\x7f')), BadRecord);
+}
+
+}  // namespace
+}  // namespace watchbill::pool
