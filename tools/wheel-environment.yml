@@ -1,0 +1,18 @@
+# What tools/build-wheel needs to make a wheel for glibc 2.28 and later. Add the Python to build for.
+name: watchbill-wheel
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - pip
+  - gxx
+  - sysroot_linux-64 2.28.*
+  - cmake >=3.25
+  - ninja
+  - asio
+  - cli11
+  - fmt
+  - libhwloc
+  - libseccomp
+  - nlohmann_json
+  - openssl
