@@ -80,7 +80,7 @@ def throughput(steps: int, repeats: int) -> Row:
         alternate({"watchbill": ours, "fork and wait": bare}, repeats),
         higher_is_better=True,
         targets={"fork and wait": 0.6},
-        note="Both import numpy, xarray, netCDF4 and matplotlib, and neither counts the time to start."
+        note="Both import numpy, xarray, netCDF4 and matplotlib, and neither counts its start."
         f" watchbill has {len(os.sched_getaffinity(0))} CPUs; the loop forks one child at a time.",
     )
 

@@ -57,8 +57,8 @@ def set_up_tasks(
     request: dict[str, Any],
 ) -> dict[str, Any]:
     from watchbill.suites.discovery import find_source
-    from watchbill.suites.selection import choose
     from watchbill.suites.request import Request
+    from watchbill.suites.selection import choose
     from watchbill.suites.setting_up import SetUp
 
     if source is None and not tasks and not numbers:
@@ -73,8 +73,8 @@ def set_up_suite(
     source: str | None, component: str, suite: str, request: dict[str, Any]
 ) -> dict[str, Any]:
     from watchbill.suites.discovery import find_source
-    from watchbill.suites.selection import find_suite, read_suite
     from watchbill.suites.request import Request
+    from watchbill.suites.selection import find_suite, read_suite
     from watchbill.suites.setting_up import SetUp
 
     catalog = Catalog.to_extend(request["work_dir"])

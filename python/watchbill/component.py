@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import logging
 import os
 import sys
@@ -136,6 +137,12 @@ class Component:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, **_assembly())
+
+    def __deepcopy__(self, copied: dict[int, Any]) -> Component:
+        """Unlike a pickle, a copy is whole, so that it can be set up."""
+        twin = copied[id(self)] = object.__new__(type(self))
+        vars(twin).update(copy.deepcopy(vars(self), copied))
+        return twin
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name}>"

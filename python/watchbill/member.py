@@ -39,7 +39,7 @@ class Member:
         if subdir is None:
             subdir = name if indir is None else os.path.join(indir, name)
         self.subdir = os.path.normpath(subdir)
-        self.path = inside_work_dir(os.path.join(component.name, subdir), f"'{name}'")
+        self.path: str = inside_work_dir(os.path.join(component.name, subdir), f"'{name}'")
         self.config = Config()
         self.config_filename = ""
         self.has_shared_config = False

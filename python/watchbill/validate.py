@@ -157,7 +157,8 @@ class _Comparison:
 
 def _blocks(shape: tuple[int, ...]) -> Iterator[tuple[slice, ...]]:
     """Slabs of about `_BLOCK` values that cover an array, in the order in which it is stored."""
-    steps, room = [], _BLOCK
+    steps: list[int] = []
+    room = _BLOCK
     for size in reversed(shape):
         steps.insert(0, max(1, min(size, room)))
         room //= steps[0]

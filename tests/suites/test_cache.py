@@ -7,7 +7,6 @@ import json
 import threading
 
 import pytest
-
 from command_line import Project
 
 
@@ -103,7 +102,7 @@ def test_outputs_are_cached_then_linked_or_fetched(tmp_path, server):
 
     project.write("ocean.cfg", f"[download]\nserver_base_url = {server.url}\n")
     project.write("suites/quick.txt", "ocean/t\n  cached: mesh\n")
-    project.call(*"suite model.py -c ocean -t quick -w far".split())
+    project.call(*["suite", "model.py", "-c", "ocean", "-t", "quick", "-w", "far"])
     project.call("parallel", cwd="far")
     assert (tmp_path / "far/ocean/b/out.txt").read_text() == "b from the cache"
     assert server.requests == ["/ocean/polaris_cache/mesh/out.260101.txt"]

@@ -7,8 +7,8 @@ import sys
 
 import netCDF4
 import pytest
-
 from command_line import Project
+
 from harness import wait_until
 from watchbill.workdir.completion import MARKER
 

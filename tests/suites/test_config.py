@@ -72,7 +72,9 @@ def test_a_hash_in_a_colour_or_in_quotes_is_kept(tmp_path):
 def test_references_paths_and_expressions(tmp_path, monkeypatch):
     monkeypatch.setenv("WHERE", "/data")
     monkeypatch.chdir(tmp_path)
-    text = "[paths]\na = ${env:WHERE}/x\nb = ${a}/y\nc = my dir\n[s]\nd = ${paths:b}\ne = [1,\n 2]\n"
+    text = (
+        "[paths]\na = ${env:WHERE}/x\nb = ${a}/y\nc = 'my dir'\n[s]\nd = ${paths:b}\ne = [1,\n 2]\n"
+    )
     config = read(tmp_path, text)
     assert config.get("s", "d") == "/data/x/y"
     assert config.get("paths", "c") == str(tmp_path / "my dir")

@@ -1,11 +1,11 @@
 import json
 
 import pytest
-
 from command_line import Project
 
 TASKS = """
-    task("channel", Write(ocean, "a"), Write(ocean, "b", ["a"], ntasks=8, min_tasks=2, cpus_per_task=3))
+    wide = Write(ocean, "b", ["a"], ntasks=8, min_tasks=2, cpus_per_task=3)
+    task("channel", Write(ocean, "a"), wide)
     task("bell", Write(ocean, "c", cores=5))
 """
 
@@ -57,7 +57,9 @@ def test_a_wrong_name_is_refused_with_the_next_move(project, words, hint):
 
 
 def test_a_suite_file_as_people_save_it(project):
-    project.write("suites/nightly.txt", "\ufeff# all\r\n  ocean/bell/  # quick\r\n\r\nocean/channel ")
+    project.write(
+        "suites/nightly.txt", "\ufeff# all\r\n  ocean/bell/  # quick\r\n\r\nocean/channel "
+    )
     printed = project.call("suite", "model.py", "-c", "ocean", "-t", "nightly", "-w", "work")
     assert "  ocean/bell\n  ocean/channel\ntarget cores: 24\nminimum cores: 5\n" in printed
     provenance = (project.work / "provenance").read_text()

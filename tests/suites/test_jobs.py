@@ -5,12 +5,13 @@ import shutil
 import subprocess
 
 import pytest
-
 from command_line import Project
+
 from harness import ROOT
 
 SOURCE = """
-    task("t", Write(ocean, "model", ntasks=64, min_tasks=16), *(Write(ocean, f"s{n}") for n in range(24)))
+    model = Write(ocean, "model", ntasks=64, min_tasks=16)
+    task("t", model, *(Write(ocean, f"s{n}") for n in range(24)))
 """
 SLURM = """
     [parallel]
@@ -59,7 +60,12 @@ def test_slurm_scripts_follow_the_job_options(tmp_path, job, lines, warning):
 def test_a_pbs_script(tmp_path):
     machine = SLURM.replace("slurm", "pbs").replace("qos =", "queues =").replace("[qos", "[queue")
     _, script = script_for(tmp_path, "wall_time = 1-02:00:00", machine.replace("constraints", "x"))
-    for line in ("-l select=5", "-l walltime=26:00:00", "-q regular", "-W tolerate_node_failures=all"):
+    for line in (
+        "-l select=5",
+        "-l walltime=26:00:00",
+        "-q regular",
+        "-W tolerate_node_failures=all",
+    ):
         assert f"#PBS {line}\n" in script
 
 
@@ -89,7 +95,9 @@ def test_the_example_matches_its_baseline_at_any_width(tmp_path):
     project.call(*EXAMPLE, "-w", "work", "-b", "base")
     project.call("parallel", "--local-nodes", "1", "--cores-per-node", "5", cwd="work")
     assert [task["baseline"] for task in project.results("nightly")["tasks"]] == ["pass", "pass"]
-    assert "on 4 ranks" in (project.work / "case_outputs/diffusion_four_ranks_forward.log").read_text()
+    assert (
+        "on 4 ranks" in (project.work / "case_outputs/diffusion_four_ranks_forward.log").read_text()
+    )
 
 
 @needs_mpi

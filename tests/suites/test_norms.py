@@ -69,14 +69,18 @@ def test_a_missing_file_or_variable_fails(compare, tmp_path, capsys):
     assert not wb.compare_variables(None, ["w"], ours, tmp_path / "theirs.nc")
     assert not wb.compare_variables(None, ["v"], ours, tmp_path / "none.nc")
     assert not wb.compare_variables(None, ["v"], ours, tmp_path / "junk.nc")
-    assert re.search("w is missing.*none.nc is missing.*cannot be read", capsys.readouterr().out, re.S)
+    assert re.search(
+        "w is missing.*none.nc is missing.*cannot be read", capsys.readouterr().out, re.S
+    )
 
 
 def test_memory_is_bounded(tmp_path, capsys):
     shape = (1, 4096, 8192)  # 256 MiB in one time slice, nearly all of it left unwritten
     for name, value in (("a.nc", 1.0), ("b.nc", 3.5)):
         with netCDF4.Dataset(tmp_path / name, "w") as file:
-            names = [file.createDimension(*each) for each in zip(("Time", "y", "x"), shape, strict=True)]
+            names = [
+                file.createDimension(*each) for each in zip(("Time", "y", "x"), shape, strict=True)
+            ]
             file.createVariable("v", "f8", names, chunksizes=(1, 64, 8192))[0, -1, -1] = value
     tracemalloc.start()
     assert not wb.compare_variables(None, ["v"], tmp_path / "a.nc", tmp_path / "b.nc")

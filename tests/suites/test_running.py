@@ -3,8 +3,8 @@
 import json
 
 import pytest
-
 from command_line import Project
+
 from watchbill.workdir.completion import MARKER
 
 SOURCE = """
@@ -21,7 +21,8 @@ SOURCE = """
             assert isinstance(self.dependencies["a"], Big)
             return f"{len(self.dependencies['a'].found)} {self.peer.name}"
 
-    first = task("first", a := Big(ocean, "a"), b := Write(ocean, "b", ["a"]), c := Sees(ocean, "c"))
+    a, b, c = Big(ocean, "a"), Write(ocean, "b", ["a"]), Sees(ocean, "c")
+    first = task("first", a, b, c)
     c.add_dependency(a)
     c.peer = b
     first.add_step(Write(ocean, "extra"), run_by_default=False)
@@ -60,7 +61,9 @@ def test_serial_and_parallel_agree(project, tmp_path):
 
 def test_serial_measures_each_steps_memory(project):
     project.call("serial", cwd="work")
-    a, c = (json.loads(project.output(name, MARKER).read_text())["verdict"]["memory"] for name in "ac")
+    a, c = (
+        json.loads(project.output(name, MARKER).read_text())["verdict"]["memory"] for name in "ac"
+    )
     assert a["peak_mib"] > a["held_mib"] + 90
     assert a["largest_subprocess_mib"] > 150
     assert c["peak_mib"] < 100
@@ -84,7 +87,9 @@ def test_a_task_or_a_step_runs_from_its_directory(project, command):
 
 
 def test_steps_to_run_comes_from_the_config(project):
-    project.replace("work/ocean/first/first.cfg", "steps_to_run = a, b, c", "steps_to_run = extra a")
+    project.replace(
+        "work/ocean/first/first.cfg", "steps_to_run = a, b, c", "steps_to_run = extra a"
+    )
     project.call("serial", cwd="work")
     assert project.ran() == ["extra", "a", "d"]
     project.write("user.cfg", "[second]\nsteps_to_run = e\n")

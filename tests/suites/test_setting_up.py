@@ -3,9 +3,9 @@ import shutil
 
 import f90nml
 import pytest
+from command_line import Project
 
 import watchbill as wb
-from command_line import Project
 from watchbill.config.stored import StoredConfig
 from watchbill.suites.lone_step import set_up_lone_step
 
@@ -14,9 +14,12 @@ def test_options_are_layered_in_the_documented_order(tmp_path):
     project = Project(tmp_path, 'task("t", Write(ocean, "a")).config.add_from_file("task.cfg")')
     files = ["machines/m.cfg", "suites/s.cfg", "ocean.cfg", "task.cfg", "user.cfg"]
     for level, file in enumerate(files):
-        project.write(file, "[o]\n" + "".join(f"# on {n}\nx{n} = {level}\n" for n in range(level, 5)))
+        options = "".join(f"# on {n}\nx{n} = {level}\n" for n in range(level, 5))
+        project.write(file, f"[o]\n{options}")
     project.write("suites/s.txt", "ocean/t")
-    project.call(*"suite model.py -c ocean -t s -m m -f user.cfg -w work".split())
+    project.call(
+        *["suite", "model.py", "-c", "ocean", "-t", "s", "-m", "m", "-f", "user.cfg", "-w", "work"]
+    )
     written = project.output("a", "t.cfg").read_text()
     for level, file in enumerate(files):
         assert f"# on {level}\n# source: {tmp_path / file}\nx{level} = {level}\n" in written
@@ -103,7 +106,9 @@ def test_inputs_are_linked_copied_and_generated(tmp_path):
     project = Project(tmp_path, source)
     data = project.write("data.txt", "data")
     project.write("streams.j2", "{{ mesh }} {{ step.name }} {{ config.get('io', 'engine') }}\n")
-    project.write("defaults.nml", "&time\n config_dt = '1' ! step\n n = 3\n/\n&io\n write = .false.\n/")
+    project.write(
+        "defaults.nml", "&time\n config_dt = '1' ! step\n n = 3\n/\n&io\n write = .false.\n/"
+    )
     project.setup()
     assert project.output("a", "data.txt").readlink() == data
     assert not project.output("a", "sub/copy.txt").is_symlink()
@@ -117,7 +122,10 @@ def test_inputs_are_linked_copied_and_generated(tmp_path):
     assert streams.read_text() == "edited"
     project.write("streams.j2", "new")
     assert "streams.xml.kept" in project.setup()
-    assert (streams.read_text(), project.output("a", "streams.xml.kept").read_text()) == ("new", "edited")
+    assert (streams.read_text(), project.output("a", "streams.xml.kept").read_text()) == (
+        "new",
+        "edited",
+    )
     project.replace("model.py", "CONFIG_DT", "config_td")
     assert "did you mean 'config_dt'" in project.setup(status=2)
 
@@ -132,7 +140,10 @@ def test_inputs_are_linked_copied_and_generated(tmp_path):
         ('task("t", Write(ocean, "a", subdir="../../x"))', "no place inside the work directory"),
         ('task("t", Write(ocean, "a")); task("u", Write(ocean, "a"))', "two different steps"),
         ('task("t", a := Write(ocean, "a")); a.file = open(__file__, "rb")', "cannot be saved"),
-        ('task("t", a := Write(ocean, "a")); a.add_dependency(Write(ocean, "b"))', "no chosen task"),
+        (
+            'task("t", a := Write(ocean, "a")); a.add_dependency(Write(ocean, "b"))',
+            "no chosen task",
+        ),
     ],
 )
 def test_a_bad_step_is_refused_by_name(tmp_path, source, message):

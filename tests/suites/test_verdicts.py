@@ -1,7 +1,6 @@
 """Baseline comparisons and property checks, as a run reports them."""
 
 import pytest
-
 from command_line import Project
 
 SOURCE = """

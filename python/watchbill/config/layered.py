@@ -199,14 +199,20 @@ class Config(Tranche):
                     key = (section, option)
                     if key in lines and "\\" in value:
                         value = unescape(value)
-                    if section in _PATH_SECTIONS and value and value[0] not in "/$":
-                        value = self._absolute(value)
+                    if section in _PATH_SECTIONS and value:
+                        value = self._as_path(value)
                     comment = comments.get(key) or (entries[key].comment if key in entries else "")
                     entries[key] = Entry(value, source, comment, lines.get(key))
         return entries
 
-    def _absolute(self, path: str) -> str:
-        return os.path.abspath(os.path.expanduser(path))
+    def _as_path(self, text: str) -> str:
+        """Absolute: from the current directory, or from a stored file's own."""
+        if text[0] == text[-1] and text[0] in "'\"":
+            text = text[1:-1]
+        if text[:1] in ("", "/", "$"):
+            return text
+        start = os.path.dirname(self.path) if self._written_by_us else os.getcwd()
+        return os.path.normpath(os.path.join(start.replace("$", "$$"), os.path.expanduser(text)))
 
 
 def _layers_of(config: Tranche) -> Layers:

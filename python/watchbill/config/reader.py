@@ -29,7 +29,7 @@ class Entry(NamedTuple):
 
 
 class _Interpolation(configparser.ExtendedInterpolation):
-    def before_set(self, parser: Any, section: str, option: str, value: str) -> str:
+    def before_set(self, parser: Any, section: Any, option: str, value: str) -> str:
         # One bad value should trouble only the step that reads it.
         return value
 
@@ -53,19 +53,19 @@ class Reader(configparser.ConfigParser):
         except configparser.InterpolationError as error:
             raise self.bad_value(section, option, error.message) from None
 
-    def has_option(self, section: str, option: str) -> bool:
+    def has_option(self, section: Any, option: str) -> bool:
         self.asked.add((section, option.lower()))
         return super().has_option(section, option)
 
-    def has_section(self, section: str) -> bool:
+    def has_section(self, section: Any) -> bool:
         self.asked.add((section, EXISTS))
         return super().has_section(section)
 
-    def options(self, section: str) -> list[str]:
+    def options(self, section: Any) -> list[str]:
         self.asked.add((section, EVERY))
         return super().options(section)
 
-    def items(self, *section: Any, **keywords: Any) -> Any:  # type: ignore[override]
+    def items(self, *section: Any, **keywords: Any) -> Any:
         self.asked.add((section[0] if section else keywords.get("section", EVERY), EVERY))
         return super().items(*section, **keywords)
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import os
 from typing import Any
 
 from watchbill.config.layered import Config
@@ -45,9 +44,6 @@ class StoredConfig(Config):
 
     def __getstate__(self) -> dict[str, Any]:
         return {**super().__getstate__(), "_as_read": None}
-
-    def _absolute(self, path: str) -> str:
-        return os.path.normpath(os.path.join(os.path.dirname(self.path), os.path.expanduser(path)))
 
 
 @functools.cache

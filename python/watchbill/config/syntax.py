@@ -89,7 +89,8 @@ class _Tidier:
 
     def checked(self, text: str) -> str:
         value = _value(text) if "#" in text else text
-        if "$" in value and "$" in _REFERENCE.sub("", value):
+        # In our own files, a value that code set is refused only if it is read.
+        if not self.written_by_us and "$" in _REFERENCE.sub("", value):
             raise self.refusal(
                 f"'{value[:60]}' has a $ that refers to nothing",
                 "write ${option}, ${section:option} or ${env:NAME}, or $$ for a dollar sign",

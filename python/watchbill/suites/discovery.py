@@ -10,6 +10,7 @@ import sys
 import types
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 from watchbill.component import Component
 from watchbill.errors import Refusal
@@ -62,7 +63,7 @@ def find_source(name: str | None, required: bool = True) -> Source:
     return source
 
 
-def _components_in(value: object) -> Iterator[Component]:
+def _components_in(value: Any) -> Iterator[Component]:
     values = vars(value).values() if isinstance(value, types.ModuleType) else [value]
     for each in values:
         members = each if type(each) in (list, tuple) else [each]

@@ -77,7 +77,7 @@ def _packaged(step: Step, entry: dict[str, Any]) -> str | None:
         directory = os.path.dirname(str(importlib.resources.files(entry["package"]) / "_"))
     else:
         directory = step.component.directory
-    path = os.path.abspath(os.path.join(directory, entry["target"]))
+    path: str = os.path.abspath(os.path.join(directory, entry["target"]))
     if not os.path.exists(path):
         raise Refusal(f"step '{step.path}' needs {path}, which does not exist", "check its name")
     return path

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import glob
 import importlib.util
 import os
@@ -36,7 +37,8 @@ def find_machine(name: str | None, components: list[Component]) -> tuple[str | N
     if not name:
         name = os.environ.get("POLARIS_MACHINE")
         if name not in machines and _mache_directory():
-            name = importlib.import_module("mache").discover_machine(quiet=True)
+            with contextlib.suppress(ImportError):  # a guess is not worth stopping set-up for
+                name = importlib.import_module("mache").discover_machine(quiet=True)
         return (name, machines[name]) if name in machines else (None, [])
     if name in machines:
         return name, machines[name]

@@ -34,7 +34,9 @@ from watchbill.workdir.plan import LOGS, step_names
 
 
 class SetUp:
-    def __init__(self, source: Source, choices: list[Choice], request: Request, catalog: Catalog) -> None:
+    def __init__(
+        self, source: Source, choices: list[Choice], request: Request, catalog: Catalog
+    ) -> None:
         self.source = source
         self.choices = choices
         self.request = request
@@ -115,7 +117,8 @@ class SetUp:
                 self.files.adopt(member.config, layers)
         task.configure()
         self.files.adopt(task.config, layers)
-        default = Entry(", ".join(task.steps_to_run), "the task", "# The steps to run, in order\n")
+        names = ", ".join(task.steps_to_run).replace("$", "$$")
+        default = Entry(names, "the task", "# The steps to run, in order\n")
         task.config.add_default(task.name, "steps_to_run", default)
         for step in task.steps.values():
             if self.steps.get(step.path) is step:
@@ -189,7 +192,7 @@ class SetUp:
         for name, symlink in task.step_symlinks.items():
             link(task.steps[name].work_dir, os.path.normpath(f"{task.work_dir}/{symlink}"))
         option = task.config.entries()[task.name, "steps_to_run"]
-        text = option.value or ""
+        text = (option.value or "").replace("$$", "$")
         if option.source != "the task":
             text = task.config.get(task.name, "steps_to_run")
             task.steps_to_run = step_names(text, task.path, task.steps)

@@ -119,7 +119,7 @@ def load(file: str) -> Any:
 
 def load_dependencies(step: Step) -> dict[str, int]:
     """Replace each dependency that ran with what it became. Returns their pickles' sizes."""
-    sizes = {}
+    sizes: dict[str, int] = {}
     for name, dependency in step.dependencies.items():
         if type(dependency) is Reference:  # type: ignore[comparison-overlap]
             file = after_run_file(dependency)

@@ -36,14 +36,14 @@ class JobOptions:
         self.nodes = self._count("job", "nodes")
         self.name = chosen(config, "job_name")
         self.account = chosen(config, "account") or chosen(config, "account", "parallel")
-        self.filesystems = chosen(config, "filesystems") or chosen(config, "filesystems", "parallel")
+        self.filesystems = chosen(config, "filesystems") or chosen(
+            config, "filesystems", "parallel"
+        )
         self.per_node = {
             "cores": self._count(*self._of_machine("cores_per_node")) or 0,
             "gpus": self._count(*self._of_machine("gpus_per_node")) or 0,
             "memory": self._size(*self._of_machine("memory_per_node")),
         }
-        if self.per_node["cores"] < 1:
-            raise config.bad_value("parallel", "system", "job scripts also need cores_per_node")
         self._offered = {
             kind: config.getlist(*self._of_machine(option), fallback=[])
             for kind, option in SYSTEMS[system].items()

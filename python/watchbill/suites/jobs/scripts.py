@@ -31,7 +31,10 @@ def write_scripts(config: Config, suite: str, paths: list[str], catalog: Catalog
     system = config.get("parallel", "system", fallback="").lower()
     if system not in SYSTEMS:
         return {"warnings": []}
-    writer = _Writer(JobOptions(config, system), system, catalog)
+    options = JobOptions(config, system)
+    if not options.per_node["cores"] and not options.nodes:
+        return {"warnings": ["no job scripts: they need [parallel] cores_per_node or [job] nodes"]}
+    writer = _Writer(options, system, catalog)
     tasks = {path: catalog.tasks[path] for path in catalog.suites[suite]["tasks"]}
     members = {path: [path] for task in tasks.values() for path in task["steps"].values()}
     for path, task in tasks.items():
@@ -54,7 +57,9 @@ class _Writer:
         options, directory = self.options, os.path.dirname(file)
         demands = demands_of(self.catalog.steps[path] for path in steps)
         sizes = nodes_for(demands, options.per_node, options.concurrent)
-        targets, nodes, warnings = self.targets(options.nodes or sizes[0], options.nodes or sizes[1])
+        targets, nodes, warnings = self.targets(
+            options.nodes or sizes[0], options.nodes or sizes[1]
+        )
         name = options.name or re.sub(r"[^\w.+-]", "_", f"watchbill_{name}")[:200]
         if self.system == "slurm":
             header = self.slurm_header(name, nodes, targets, demands["gpus"].target > 0)
