@@ -86,7 +86,9 @@ class Describer:
         """The step's entry in the catalog. The step itself gains what its lifecycle needs."""
         attributes = self._attributes[step.path]
         digests = dict(attributes.digests)
-        if others := sorted(attributes.others & self._steps.keys() - {step.path}):
+        if others := sorted(
+            path for path in attributes.others - {step.path} if path in self._steps
+        ):
             digests["other steps"] = fingerprint([self._summary(path) for path in others])
         outputs = list(dict.fromkeys(map(self._plain, step.outputs)))
         inputs = [path for path in map(self._as_made, step.inputs) if path not in outputs]
