@@ -42,8 +42,8 @@ def rows(quick: bool) -> Iterator[Row]:
 
     with tempfile.TemporaryDirectory(prefix="wb") as home, slurm(Path(home)) as salloc:
         shared = Path(home, "shared")
-        make_data(shared / "data" / "fine", *((60_000, 3) if quick else (600_000, 12)))
-        make_data(shared / "data" / "coarse", 20_000, 8 if quick else 96)
+        make_data(shared / "data" / "fine", *((200_000, 3) if quick else (2_000_000, 12)))
+        make_data(shared / "data" / "coarse", 20_000, 12 if quick else 228)
         trial = partial(analyse, shared, salloc, set())
         trials = {name: partial(trial, name) for name in [*SUITES, *PEERS]}
         figures = Figures(trials, rounds=lambda _: 1)

@@ -6,6 +6,8 @@ mesh. A few are seasonal maps on a fine mesh, which take seconds, and come first
 
 from pathlib import Path
 
+import matplotlib.backends.backend_agg  # noqa: F401 (or each fork would import them)
+import netCDF4  # noqa: F401
 import ocean_analysis as example
 from ocean_data import MONTHLY, SSH, make_mesh, make_month, month_of
 from ocean_plots import outline_cells
