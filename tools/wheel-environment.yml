@@ -14,5 +14,6 @@ dependencies:
   - fmt
   - libhwloc
   - libseccomp
+  - libxml2-16 2.15.4 hbdfff7e_* # for hwloc; this build needs no ICU, and so no recent libstdc++
   - nlohmann_json
   - openssl

@@ -147,6 +147,8 @@ def test_bad_directories_are_refused_before_anything_runs(tmp_path):
     (there.work / "cut.pickle").write_bytes((there.work / "custom.pickle").read_bytes()[:-9])
     assert "name one: custom, cut" in refusal()
     assert "cannot load" in refusal("cut")
+    (there.work / "ocean.cfg").write_text("[parallel]")
+    assert "ocean.cfg has no [t] steps_to_run" in refusal("custom")
     (there.work / "ocean.cfg").write_text("no section")
     assert "ocean.cfg" in refusal("custom")
     assert there.runs("init") == 0

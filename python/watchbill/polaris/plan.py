@@ -67,11 +67,19 @@ class _Planner:
             if only or self.name == "step":
                 names = [name for name in task.steps if not only or words[path][name] & {*only}]
             else:
-                text = self.config(task.config.filepath).get(task.name, "steps_to_run")
-                names = step_names(text, path, task.steps)
+                names = self.steps_to_run(task)
             if names or not only:
                 chosen[path] = [name for name in names if not words[path][name] & {*skip}]
         return chosen
+
+    def steps_to_run(self, task: Any) -> list[str]:
+        config = self.config(task.config.filepath)
+        if not config.has_option(task.name, "steps_to_run"):
+            raise Refusal(
+                f"{self.work_dir}/{config.filepath} has no [{task.name}] steps_to_run",
+                f"list there the steps to run, out of: {' '.join(task.steps)}",
+            )
+        return step_names(config.get(task.name, "steps_to_run"), task.path, task.steps)
 
     def plan(self, mode: str, chosen: dict[str, list[str]], unordered: bool) -> dict[str, Any]:
         steps: dict[str, Any] = {}
