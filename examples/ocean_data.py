@@ -3,6 +3,10 @@
 from functools import partial
 from pathlib import Path
 
+# xarray would import these three in each worker. What is imported here is imported once a node.
+import dask.array  # noqa: F401
+import distributed  # noqa: F401
+import netCDF4  # noqa: F401
 import numpy as np
 import xarray as xr
 

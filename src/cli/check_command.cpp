@@ -12,10 +12,10 @@
 #include "run/run.hpp"
 
 namespace watchbill {
+namespace check {
 namespace {
 
 namespace fs = std::filesystem;
-using namespace check;
 
 struct Arguments {
   std::optional<std::string> target;
@@ -140,9 +140,10 @@ Json check_target(const Interpreter& python, const Arguments& arguments) {
 }
 
 }  // namespace
+}  // namespace check
 
 void add_check_command(CLI::App& app, Invocation& invocation) {
-  auto arguments = std::make_shared<Arguments>();
+  auto arguments = std::make_shared<check::Arguments>();
   auto& command = *app.add_subcommand(
       "check", "Run steps under a tracer, and say which rules for running side by side they break");
   command.add_option("target", arguments->target,
@@ -164,10 +165,10 @@ void add_check_command(CLI::App& app, Invocation& invocation) {
   command.footer("Example: watchbill check analysis.py");
   command.callback([&invocation, arguments] {
     try {
-      const Json report = check_target(invocation.python, *arguments);
-      fmt::print("{}", arguments->json ? json_text(report, 2) + '\n' : report_text(report));
+      const Json report = check::check_target(invocation.python, *arguments);
+      fmt::print("{}", arguments->json ? json_text(report, 2) + '\n' : check::report_text(report));
       invocation.status = report["passed"] ? 0 : 1;
-    } catch (const Interrupted& interrupted) {
+    } catch (const check::Interrupted& interrupted) {
       fmt::print(stderr, "The check was interrupted\n");
       invocation.status = interrupted.status;
     }

@@ -269,3 +269,53 @@ def test_the_ranks_of_an_mpi_launch_are_traced(make_suite):
     assert [each["writer"] for each in steps["restart"]["violations"]] == ["c/full"]
     assert steps["restart"]["files_checked"]
     assert not (suite.work / "c/restart/out").exists()
+
+
+def test_rc_context_is_a_fault_only_where_pieces_share_a_process(make_suite):
+    suite = make_suite("""
+    import matplotlib
+
+    def plot():
+        with matplotlib.rc_context({"font.size": 3}):
+            wb.here().logger.info("plotting")
+
+    @step(workers=1, pieces_per_worker=2)
+    def threads(self, pool):
+        pool.submit(plot).result()
+
+    @step(workers=1, pieces_per_worker=2)
+    def fresh(self, pool):
+        pool.options(fresh=True).submit(plot).result()
+        pool.options(fresh=True).submit(os.chdir, "/").result()
+    """)
+    steps = check(suite, suite.file, "--json", status=1)
+    assert [each["subject"] for each in steps["threads"]["violations"]] == ["rcParams['font.size']"]
+    assert steps["fresh"]["status"] == "pass"
+
+
+def test_it_needs_no_privileges(make_suite):
+    suite = make_suite(GOOD)
+    set_up(suite)
+    if os.geteuid() != 0:
+        assert "PASS" in check(suite, suite.work)
+        return
+    # Root's files may be hidden from other users, so keep its identity and drop all its powers.
+    powerless = ["setpriv", "--bounding-set=-all", "--inh-caps=-all", "--no-new-privs"]
+    subprocess.run([*powerless, *WATCHBILL, "check", suite.work], check=True)
+
+
+def test_a_check_spreads_over_slurm_nodes(make_suite, slurm):
+    (directory := slurm.directory / "check").mkdir()
+    source = """
+    def stray(path):
+        path.with_name(wb.here().node).touch()
+
+    @step(workers=2, min_workers=2)
+    def pooled(self, pool):
+        for node in ("n1", "n2"):
+            pool.options(node=node).submit(stray, self.work_path("../name")).result()
+    """
+    suite = make_suite(source, directory)
+    done = slurm.salloc([*WATCHBILL, "check", suite.file, "--json"], options=())
+    (step,) = json.loads(done.stdout)["steps"]
+    assert sorted(os.path.basename(each["subject"]) for each in step["violations"]) == ["n1", "n2"]

@@ -71,7 +71,7 @@ def check_task_parallel_safe(
             suite = [catalog.steps[step.path]["suite"]]
         else:
             directory = os.path.join(os.path.realpath(temporary), "work")
-            set_up_lone_step(step, directory, config_file and os.fspath(config_file))
+            set_up_lone_step(step, directory, os.fspath(config_file) if config_file else None)
             suite = ["custom", "--throwaway"]
         with open(registered := os.path.join(temporary, "registered.pickle"), "wb") as file:
             cloudpickle.dump(settings.registered, file)

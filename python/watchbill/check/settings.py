@@ -43,7 +43,7 @@ def _rc_params(matplotlib: Any) -> Values:
 
 
 def _flatten(options: Mapping[str, Any], prefix: str = "") -> Values:
-    flat = {}
+    flat: Values = {}
     for name, value in list(options.items()):
         is_group = isinstance(value, dict)
         flat |= _flatten(value, f"{prefix}{name}.") if is_group else {f"{prefix}{name}": value}

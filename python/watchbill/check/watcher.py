@@ -98,7 +98,9 @@ class Watcher:
         directory = os.getcwd()
         try:
             with contextlib.nullcontext() if fresh else self._state.watching():
-                _core.tell_tracer({"user_code": True, "piece": piece, "cores": cores, "fresh": fresh})
+                _core.tell_tracer(
+                    {"user_code": True, "piece": piece, "cores": cores, "fresh": fresh}
+                )
                 try:
                     yield
                 finally:
