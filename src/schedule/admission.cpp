@@ -32,18 +32,23 @@ bool Scheduler::State::too_late_for(StepId step) const {
 
 void Scheduler::State::admit_ready_steps() {
   passed_over_.clear();
-  const auto& ready = backlog_.ready();
-  for (auto next = ready.begin(); next != ready.end() && passed_over_.size() < backfill_depth;) {
-    if (running_alone()) break;
-    if (books_.ledger.rooms().free_cores() == 0 && running_.leases.empty()) break;
-    const StepId step = (next++)->second;
+  const Rooms& rooms = books_.ledger.rooms();
+  const bool drainable = !running_.leases.empty();
+  for (Rank from = 0; passed_over_.size() < backfill_depth && !running_alone();) {
+    if (rooms.free_cores() == 0 && !drainable) break;
+    // Steps that are too wide matter only if they are the most urgent, or a lease might give way.
+    const auto next = backlog_.ready().first(
+        from, passed_over_.empty() || drainable ? ReadyQueue::any_width : rooms.most_free_cores());
+    if (!next) break;
+    const StepId step = *next;
+    from = backlog_.rank(step) + 1;
     if (too_late_for(step)) {
       give_up(step, GiveUpStep::Why::out_of_time,
               fmt::format("its estimate is {}, and the job has {} left",
                           format_duration(*plan_.step(step).estimate),
                           format_duration(std::max(0.0, *policy_.deadline - now_))));
       passed_over_.clear();
-      next = ready.begin();  // that may have made others ready
+      from = 0;  // that may have made others ready
     } else if (const auto grant = find_room(step)) {
       start(step, *grant);
     } else {
@@ -198,7 +203,7 @@ std::string Scheduler::State::why_waiting(StepId step) const {
                        count_of(wanted_by(step).fewest_cores(), "core"));
   }
   return fmt::format("the room is held for '{}', which is more urgent",
-                     plan_.step(backlog_.ready().begin()->second).path);
+                     plan_.step(*backlog_.ready().first()).path);
 }
 
 }  // namespace watchbill

@@ -29,7 +29,7 @@ std::vector<StepId> by_critical_path(const Plan& plan, const Graph& graph, const
 }  // namespace
 
 Backlog::Backlog(const Plan& plan, const Graph& graph, const Policy& policy)
-    : graph_(graph), entries_(plan.steps.size()) {
+    : graph_(graph), entries_(plan.steps.size()), ready_(plan.steps.size()) {
   if (policy.ordering == Policy::Ordering::first_come) next_arrival_ = 0;
   Rank rank = 0;
   for (const StepId step : policy.ordering == Policy::Ordering::critical_path
@@ -41,6 +41,8 @@ Backlog::Backlog(const Plan& plan, const Graph& graph, const Policy& policy)
   for (const StepId step : graph.order) {
     Entry& entry = entries_[index(step)];
     for (const Edge edge : graph.before[index(step)]) entry.unmet += pending(edge.step) ? 1 : 0;
+    const Request& request = plan.step(step).request;
+    entry.width = request.pool ? request.pool->cores_per_worker : request.cores_per_task.minimum;
     entry.pending = entry.unmet > 0 || !graph.finished[index(step)];
   }
 }
@@ -55,7 +57,7 @@ void Backlog::make_ready(StepId step, Seconds now) {
   Entry& entry = entries_[index(step)];
   if (next_arrival_) entry.rank = (*next_arrival_)++;
   entry.ready_since = now;
-  ready_.emplace(entry.rank, step);
+  ready_.insert(entry.rank, step, entry.width);
 }
 
 void Backlog::remove(StepId step) {

@@ -2,20 +2,18 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <vector>
 
+#include "schedule/ready_queue.hpp"
 #include "schedule/scheduler.hpp"
 
 namespace watchbill::scheduling {
 
 class Backlog {
  public:
-  using Rank = std::uint32_t;  // lower is more urgent
-
   Backlog(const Plan& plan, const Graph& graph, const Policy& policy);
 
-  [[nodiscard]] const std::map<Rank, StepId>& ready() const { return ready_; }
+  [[nodiscard]] const ReadyQueue& ready() const { return ready_; }
   [[nodiscard]] bool pending(StepId step) const { return entries_[index(step)].pending; }
   [[nodiscard]] Rank rank(StepId step) const { return entries_[index(step)].rank; }
   [[nodiscard]] Seconds ready_since(StepId step) const { return entries_[index(step)].ready_since; }
@@ -33,6 +31,7 @@ class Backlog {
     Rank rank = 0;
     std::uint32_t unmet = 0;
     Seconds ready_since = 0;
+    int width = 1;  // the fewest free cores that some node must have
     bool pending = true;
   };
 
@@ -40,7 +39,7 @@ class Backlog {
 
   const Graph& graph_;
   std::vector<Entry> entries_;
-  std::map<Rank, StepId> ready_;
+  ReadyQueue ready_;
   std::optional<Rank> next_arrival_;  // set if steps are ranked as they become ready
 };
 

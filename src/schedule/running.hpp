@@ -6,8 +6,8 @@
 #include <memory>
 #include <vector>
 
-#include "schedule/backlog.hpp"
 #include "schedule/lease.hpp"
+#include "schedule/ready_queue.hpp"
 
 namespace watchbill::scheduling {
 
@@ -32,7 +32,7 @@ struct Holding {
 
 struct Running {
   std::map<ExpectedEnd, Holding> steps;
-  std::map<Backlog::Rank, Lease*> leases;
+  std::map<Rank, Lease*> leases;
 };
 
 }  // namespace watchbill::scheduling

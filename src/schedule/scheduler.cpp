@@ -223,9 +223,10 @@ bool Scheduler::may_grow(StepId step) const { return state_->may_grow(step); }
 
 std::vector<std::pair<StepId, std::string>> Scheduler::waiting(std::size_t limit) const {
   std::vector<std::pair<StepId, std::string>> reasons;
-  for (const auto& entry : state_->backlog().ready()) {
-    if (reasons.size() == limit) break;
-    reasons.emplace_back(entry.second, state_->why_waiting(entry.second));
+  const Backlog& backlog = state_->backlog();
+  for (auto step = backlog.ready().first(); step && reasons.size() < limit;
+       step = backlog.ready().first(backlog.rank(*step) + 1)) {
+    reasons.emplace_back(*step, state_->why_waiting(*step));
   }
   return reasons;
 }

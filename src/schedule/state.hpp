@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "schedule/backlog.hpp"
 #include "schedule/reservation.hpp"
 
 namespace watchbill {
