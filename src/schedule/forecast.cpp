@@ -1,6 +1,8 @@
 #include "schedule/forecast.hpp"
 
 #include <algorithm>
+#include <future>
+#include <thread>
 
 #include "base/refusal.hpp"
 #include "plan/profile.hpp"
@@ -10,6 +12,7 @@ namespace watchbill {
 namespace {
 
 constexpr double near_enough = 1.10;  // more nodes are not worth a gain of less than this
+constexpr unsigned most_threads = 4;  // each holds a whole scheduler, and login nodes are shared
 constexpr double rounding = 1 + 1e-9;
 
 struct Outcome {
@@ -35,27 +38,35 @@ std::vector<Outcome> try_node_counts(const Plan& plan, const Graph& graph,
   const Capacity node{.core_sockets = std::vector<int>(options.cores_per_node),
                       .memory = options.memory_per_node.value_or(most_memory),
                       .gpus = options.gpus_per_node.value_or(0)};
-  const int most = options.most_nodes.value_or(most_forecast_nodes);
-  std::vector<Outcome> outcomes;
-  std::optional<Seconds> last;
-  for (int count = 1;; count = std::min(2 * count, most)) {
-    Outcome outcome{count, last};
+  const auto outcome_on = [&](int count) -> Outcome {
     try {
-      if (!last || *last > profile.critical_seconds * rounding) {
-        outcome.wall = simulate(plan, graph, std::vector(count, node), durations, options.ordering);
-      }
+      return {count, simulate(plan, graph, std::vector(count, node), durations, options.ordering)};
     } catch (const Refusal& refusal) {
-      outcome = {count, std::nullopt, refusal};
+      return {count, std::nullopt, refusal};
     }
+  };
+  const int most = options.most_nodes.value_or(most_forecast_nodes);
+  std::vector<int> counts{1};
+  while (counts.back() < most) counts.push_back(std::min(2 * counts.back(), most));
+
+  const std::size_t at_once = std::clamp(std::thread::hardware_concurrency(), 1U, most_threads);
+  std::vector<std::future<Outcome>> begun;
+  std::vector<Outcome> outcomes;
+  for (std::size_t i = 0; i < counts.size(); ++i) {
+    const auto last = i > 0 ? outcomes.back().wall : std::nullopt;
+    const bool unbeatable = last && *last <= profile.critical_seconds * rounding;
+    while (!unbeatable && begun.size() < std::min(i + at_once, counts.size())) {
+      begun.push_back(std::async(outcome_on, counts[begun.size()]));
+    }
+    Outcome outcome = unbeatable ? Outcome{counts[i], last} : begun[i].get();
+    const int before = counts[i] / 2;
+    const bool ample = before >= profile.peak_steps &&
+                       std::int64_t{before} * options.cores_per_node >= profile.peak_cores;
     const bool no_gain = last && outcome.wall && *outcome.wall * rounding >= *last;
-    const bool ample = std::int64_t{count / 2} * options.cores_per_node >= profile.peak_cores &&
-                       count / 2 >= profile.peak_steps;
-    const bool at_best = no_gain && (ample || *last <= profile.critical_seconds * rounding);
-    if (at_best && !options.most_nodes) return outcomes;
-    last = outcome.wall;
+    if (!options.most_nodes && no_gain && (unbeatable || ample)) break;
     outcomes.push_back(std::move(outcome));
-    if (count == most) return outcomes;
   }
+  return outcomes;
 }
 
 Json describe(const Outcome& outcome, const Profile& profile, int cores_per_node) {
