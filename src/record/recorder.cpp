@@ -195,7 +195,10 @@ std::vector<std::optional<Seconds>> expected_durations(const Plan& plan) {
     const auto& duration = part(event, "duration");
     if (part(event, "status") == "succeeded" && path.is_string() && duration.is_number()) {
       if (const auto step = unknown.extract(path.get<std::string>())) {
-        durations[step.mapped()] = duration.get<Seconds>();
+        const auto& held = part(event, "core_seconds");
+        const auto target = static_cast<double>(plan.steps[step.mapped()].request.target_cores());
+        durations[step.mapped()] = std::max(
+            0.0, held.is_number() ? held.get<Seconds>() / target : duration.get<Seconds>());
       }
     }
     return !unknown.empty();

@@ -46,7 +46,8 @@ class Recorder {
   std::unique_ptr<State> state_;
 };
 
-// By step: its estimate, else how long it took when it last passed in this work directory.
+// By step: its estimate, else how long it took when it last passed in this work directory, scaled
+// from the cores that it then had to its target.
 std::vector<std::optional<Seconds>> expected_durations(const Plan& plan);
 
 }  // namespace watchbill

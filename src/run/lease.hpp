@@ -34,6 +34,7 @@ class Lease {
 
   // The most that its workers can have held at once.
   [[nodiscard]] MiB peak_memory() const;
+  [[nodiscard]] Seconds core_seconds() const { return core_seconds_; }  // of seats that are vacated
 
  private:
   struct Seat {

@@ -181,11 +181,14 @@ void RunningStep::finish() {
   const bool passed = executed && verdict.value("baseline", Json()) != "fail" &&
                       verdict.value("properties", Json()) != "fail";
   const bool interrupted = !executed && cancel_cause_ == "interrupted";
+  const Seconds duration = monotonic_now() - began_;
   Json fields{{"step", step_.path},
               {"status", passed        ? "succeeded"
                          : interrupted ? "terminated"
                                        : "failed"},
-              {"duration", monotonic_now() - began_},
+              {"duration", duration},
+              {"core_seconds", lease_ ? lease_->core_seconds()
+                                      : duration * totals_of(placement_, run_.residents).cores},
               {"node", run_.residents.node(placement_.front().node).name},
               {"pid", ending_->pid},
               {"own_peak_memory_mib", ending_->peak},
