@@ -5,6 +5,7 @@ project(watchbill VERSION ${version} LANGUAGES CXX)
 
 option(WATCHBILL_PYTHON "Build the Python extension" OFF)
 option(WATCHBILL_TESTS "Build the C++ tests" OFF)
+option(WATCHBILL_FUZZ "Build the libFuzzer targets, with Clang" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -66,4 +67,8 @@ endif()
 if(WATCHBILL_TESTS)
   enable_testing()
   add_subdirectory(tests/cpp)
+endif()
+
+if(WATCHBILL_FUZZ)
+  add_subdirectory(tests/fuzz)
 endif()

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "base/nesting.hpp"
 #include "plan/fields.hpp"
+#include "wire/board.hpp"
 
 namespace watchbill {
 namespace {
@@ -36,15 +38,16 @@ Range<int> read_counts(const Fields& fields, const char* target, const char* min
       .value_or(Range<int>{least, least});
 }
 
-int read_count(const Fields& fields, const char* name, int least) {
-  return static_cast<int>(fields.whole(name, least, most_of_a_resource).value_or(least));
+int read_count(const Fields& fields, const char* name, int least, int most = most_of_a_resource) {
+  return static_cast<int>(fields.whole(name, least, most).value_or(least));
 }
 
 PoolRequest read_pool(const Fields& fields) {
-  PoolRequest pool{.workers = read_counts(fields, "workers", "min_workers", 1),
-                   .cores_per_worker = read_count(fields, "cores_per_worker", 1),
-                   .pieces_per_worker = read_count(fields, "pieces_per_worker", 1),
-                   .retries = read_count(fields, "retries", 0)};
+  PoolRequest pool{
+      .workers = read_counts(fields, "workers", "min_workers", 1),
+      .cores_per_worker = read_count(fields, "cores_per_worker", 1),
+      .pieces_per_worker = read_count(fields, "pieces_per_worker", 1, most_pieces_per_worker),
+      .retries = read_count(fields, "retries", 0)};
   const auto name = fields.text("engine");
   for (const Engine engine : {Engine::embedded, Engine::dask}) {
     if (name == engine_name(engine)) pool.engine = engine;
@@ -126,6 +129,8 @@ const char* engine_name(Engine engine) { return engine == Engine::dask ? "dask" 
 Plan read_plan(const Json& document) {
   const Fields fields(document, "the plan", set_up_again);
   if (fields.any("version") != 1) fields.refuse_field("version", "1");
+  if (nested_beyond(document, deepest_json))
+    fields.refuse(fmt::format("it is nested more than {} deep", deepest_json));
   Plan plan{.suite = fields.text("suite"),
             .work_dir = fields.text("work_dir"),
             .record_dir = fields.text("record_dir"),

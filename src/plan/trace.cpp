@@ -7,13 +7,13 @@
 #include <cmath>
 #include <unordered_map>
 
+#include "base/nesting.hpp"
 #include "base/refusal.hpp"
 #include "plan/fields.hpp"
 
 namespace watchbill {
 namespace {
 
-constexpr int deepest = 64;
 constexpr int task_depth = 4;  // workflow, specification or execution, tasks, one of them
 constexpr std::string_view format_hint = "give a WfFormat 1.5 trace, as WfCommons writes them";
 
@@ -31,14 +31,16 @@ class Reader {
   explicit Reader(const std::string& source) : source_(source) {}
 
   bool keep(int depth, Json::parse_event_t event, const Json& value) {
-    if (depth > deepest) refuse(fmt::format("it is nested more than {} deep", deepest));
+    if (depth > deepest_json) refuse(fmt::format("it is nested more than {} deep", deepest_json));
     if (event == Json::parse_event_t::key && depth <= task_depth + 1) {
       const auto& key = value.get_ref<const std::string&>();
       if (depth < task_depth) keys_.at(depth) = key;
       return is_wanted(depth, key);
     }
-    if (event != Json::parse_event_t::object_end || depth != task_depth || !value.is_object() ||
-        keys_[1] != "workflow" || keys_[3] != "tasks") {
+    if (event != Json::parse_event_t::object_end || !value.is_object()) return true;
+    if (depth != task_depth || keys_[1] != "workflow" || keys_[3] != "tasks") {
+      // A sound trace leaves four, and the parser's time grows with the square of their number.
+      if (++objects_kept_ > deepest_json) refuse("it has objects where WfFormat has none");
       return true;
     }
     if (std::max(plan_.steps.size(), executions_.size()) > most_steps) {
@@ -120,6 +122,7 @@ class Reader {
 
   const std::string& source_;
   std::array<std::string, task_depth> keys_;  // the way to where the parser is, by depth
+  int objects_kept_ = 0;
   Plan plan_;
   std::vector<std::vector<std::string>> children_;  // by step
   std::vector<Execution> executions_;

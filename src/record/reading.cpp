@@ -24,12 +24,8 @@ RunReading fold(const Path& stream, Spans spans) {
   RunReading seen{RunState(spans)};
   auto& run = seen.run;
   read_last_run(stream, spans, [&](const Json& event) {
-    const auto& kind = part(event, "event");
-    const auto& seconds = part(event, "seconds");
     const bool opening = run.about.is_null();
-    const bool taken = kind.is_string() && seconds.is_number() &&
-                       run.apply(kind.get_ref<const std::string&>(), seconds.get<Seconds>(), event);
-    if (opening && !taken) {
+    if (!run.apply(event) && opening) {
       throw Refusal(fmt::format("{} is damaged: its run_started cannot be read", stream.string()),
                     "run the suite again");
     }

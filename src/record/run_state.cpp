@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/nesting.hpp"
+
 namespace watchbill {
 namespace {
 
@@ -54,6 +56,13 @@ bool RunState::apply(std::string_view kind, Seconds seconds, const Json& fields)
   } catch (const Json::exception&) {
     return false;
   }
+}
+
+bool RunState::apply(const Json& event) {
+  const auto& kind = part(event, "event");
+  const auto& seconds = part(event, "seconds");
+  return kind.is_string() && seconds.is_number() && !nested_beyond(event, deepest_json) &&
+         apply(kind.get_ref<const std::string&>(), seconds.get<Seconds>(), event);
 }
 
 void RunState::begin(const Json& fields) {

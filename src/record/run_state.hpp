@@ -137,6 +137,7 @@ class RunState {
 
   // Returns false for an event that is malformed or names nothing known; such events do no harm.
   bool apply(std::string_view kind, Seconds seconds, const Json& fields);
+  bool apply(const Json& event);  // as it stands in the stream
 
   // The run's process is gone, and it never said so.
   void mark_killed();

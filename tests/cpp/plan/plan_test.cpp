@@ -41,6 +41,8 @@ TEST(Plan, AWrongFieldIsRefusedByStepAndName) {
       {R"("finished":true)", "'finished' must be a verdict"},
       {R"("shared":["x"])", "there is no shared input 'x'"},
       {R"("pool":{"engine":"ray"})", R"('engine' must be "embedded" or "dask", but is "ray")"},
+      {R"("pool":{"pieces_per_worker":65})",
+       "'pieces_per_worker' must be a whole number from 1 to 64"},
       {R"("pool":{},"ntasks":2)", "it asks for both MPI tasks and workers"}};
   for (const auto& entry : cases) {
     EXPECT_THAT(refusal_of([&] { plan_of(R"({"path":"a",)" + entry.first + "}"); }),
@@ -50,6 +52,9 @@ TEST(Plan, AWrongFieldIsRefusedByStepAndName) {
 
 TEST(Plan, IsRefusedIfItsPartsDoNotAgree) {
   EXPECT_THAT(refusal_of([] { read_plan({{"version", 2}}); }), HasSubstr("must be 1, but is 2"));
+  const auto deep = std::string(100, '[') + std::string(100, ']');
+  EXPECT_THAT(refusal_of([&] { plan_of(R"({"path":"a","payload":)" + deep + "}"); }),
+              HasSubstr("nested more than 64 deep"));
   EXPECT_THAT(refusal_of([] { plan_of(R"({"path":"a"},{"path":"a"})"); }),
               HasSubstr("two steps have the path 'a'"));
   EXPECT_THAT(refusal_of([] { plan_of("", R"({"tasks":[{"path":"t","steps":["a"]}]})"); }),
