@@ -26,7 +26,7 @@ std::string describe_mishap(std::string_view kind, const Json& fields) {
                        field<std::int64_t>(fields, "worker"), text("node"), text("detail"));
   }
   if (kind == "run_interrupted") return "stopping: " + text("reason");
-  if (kind == "run_stalled") return "stalled: nothing is running, and no waiting step can start";
+
   return {};
 }
 

@@ -154,10 +154,15 @@ std::string rerun_command(const RunState& run, const StepRecord& step) {
   return shell_words({"cd", (run.work_dir / step.path).string()}) + " && watchbill serial";
 }
 
+std::string serial_heading(const std::string& name) { return "  * step: " + name; }
+
 std::string failure_details(const RunState& run, const StepRecord& step) {
   constexpr std::size_t most_lines = 20;
   const auto log = step.log.empty() ? "" : end_of_file(run.locate(step.log));
-  const auto logged = lines_of(log);
+  auto logged = lines_of(log);
+  // In a serial run the log is its task's, and what comes before the step's heading is not its own.
+  const auto heading = std::find(logged.rbegin(), logged.rend(), serial_heading(step.name));
+  logged.erase(logged.begin(), heading.base());
   const auto traceback = lines_of(step.verdict.traceback);
   std::vector<std::string_view> lines(
       logged.end() - static_cast<std::ptrdiff_t>(std::min(logged.size(), most_lines)),

@@ -45,6 +45,9 @@ std::string why_waiting(const RunState& run, const StepRecord& step);
 // A shell command that runs the step again by itself.
 std::string rerun_command(const RunState& run, const StepRecord& step);
 
+// The line with which a serial run opens a step, on the terminal and in its task's log.
+std::string serial_heading(const std::string& name);
+
 // The last lines of the step's log; if they do not show its traceback, that follows them.
 std::string failure_details(const RunState& run, const StepRecord& step);
 

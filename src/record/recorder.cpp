@@ -12,9 +12,9 @@
 namespace watchbill {
 namespace {
 
-// The results are rewritten whole, so after every task would be quadratic. They get a fixed
-// allowance, which a small suite never exhausts, and then a small share of the run's time.
-constexpr Seconds results_allowance = 0.05;
+// The results are rewritten whole, so doing that after every task is quadratic. A suite for which
+// it comes to more entries than this spends only a small share of the run's time on them.
+constexpr std::size_t most_results_entries = 10'000;
 constexpr double results_share = 0.02;
 
 // Likewise, thousands of queued steps whose reasons keep changing must not flood the stream.
@@ -92,7 +92,7 @@ class Recorder::State {
     const auto steps = run_.settled();
     if (store(kind, fields)) attempt([&] { narrator_->tell(kind, fields); });
     results_stale_ = results_stale_ || run_.settled() != steps;
-    // Skipped steps come in one burst, which would spend the allowance on nothing.
+    // Skipped steps come in one burst, and the next tick writes them all.
     if (run_.settled_tasks.size() != tasks && kind != "step_skipped") refresh_results();
   }
 
@@ -150,7 +150,9 @@ class Recorder::State {
   }
 
   void refresh_results() {
-    if (!results_stale_ || results_cost_ > results_allowance + results_share * run_.now) return;
+    const auto tasks = run_.tasks.size();
+    const bool large = (tasks + 1) * (tasks + run_.steps.size()) > most_results_entries;
+    if (!results_stale_ || (large && results_cost_ > results_share * run_.now)) return;
     const Seconds start = monotonic_now();
     attempt([&] { write_results(run_); });
     results_cost_ += monotonic_now() - start;

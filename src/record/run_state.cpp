@@ -125,7 +125,7 @@ bool RunState::apply_to_run(std::string_view kind, const Json& fields) {
     const bool whole = interruption.empty() && part(fields, "signal").is_null();
     end(whole ? Ending::finished : Ending::interrupted);
   } else {
-    return kind == "run_stalled" || kind == "shared_loaded";
+    return false;
   }
   return true;
 }

@@ -135,7 +135,7 @@ class RunState {
  public:
   explicit RunState(Spans spans = Spans::skip) : spans_(spans) {}
 
-  // Returns false for an event that is malformed or names nothing known; such events do no harm.
+  // Returns false for an event that is malformed or concerns nothing held here; it does no harm.
   bool apply(std::string_view kind, Seconds seconds, const Json& fields);
   bool apply(const Json& event);  // as it stands in the stream
 

@@ -80,7 +80,7 @@ class SerialNarrator : public Narrator {
 
   void announce(const StepRecord& step, const std::string& name) {
     announced_ = &step;
-    Lines lines{{"  * step: " + name}};
+    Lines lines{{serial_heading(name)}};
     if (!step.rerun_reason.empty() && !told_.contains(&step)) {
       lines.push_back(of_step("running again:", step.rerun_reason));
     }

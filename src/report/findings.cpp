@@ -82,8 +82,8 @@ void find_pool_cost(const RunState& run, Findings& found) {
   found.push_back(
       {idle > 0.5 || cost.workers_lost > 0 ? "warning" : "note", "pool",
        fmt::format(
-           "The pool ran {}. Its {} took {} to start and stop, and its workers were idle "
-           "{} of the time{}.",
+           "The pool ran {} in {}. It took {} to start and stop, and its workers were idle {} of "
+           "the time{}.",
            count_of(cost.pieces, "piece"), count_of(cost.leases, "lease"),
            format_duration(cost.start_seconds + cost.stop_seconds), percent(idle),
            cost.workers_lost > 0 ? "; it lost " + count_of(cost.workers_lost, "worker") : "")});
@@ -100,7 +100,7 @@ void find_wrong_memory(const RunState& run, Findings& found) {
     if (wrong.empty()) continue;
     auto text = std::ranges::max(wrong).second + ".";
     if (wrong.size() > 1)
-      text += " The like holds for " + count_of(std::ssize(wrong) - 1, "other step") + ".";
+      text += fmt::format(" {} steps in all are flagged like this.", wrong.size());
     found.push_back({"warning", "memory", text});
   }
 }

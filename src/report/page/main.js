@@ -6,12 +6,14 @@ function drawHeader() {
   byId("about").textContent = `${run.allocation} · started ${String(run.start_time).replace("T", " ")}`;
   byId("footer").textContent = `Written by watchbill ${run.version}`;
   const passed = run.steps.filter((step) => step.status === "pass").length;
+  // Nodes are sampled less often than steps, so in a brief run a step's own peak says more.
+  const peak = Math.max(largest(run.usage, (entry) => entry[3]), largest(run.steps, (step) => step.peak ?? 0));
   const figures = [
     ["Steps passed", `${whole(passed)} of ${whole(run.steps.length)}`],
     ["Wall time", lasting(run.elapsed)],
     ["Critical path", lasting(sum([...critical], (step) => step.took))],
     ["Core time booked", percent(run.core_use)],
-    ["Peak memory", size(largest(run.usage, (entry) => entry[3]))],
+    ["Peak memory", size(peak)],
   ];
   if (run.pool.leases) figures.push(["Pieces", whole(run.pool.pieces)]);
   for (const [label, value] of figures) {

@@ -89,7 +89,7 @@ class CorePanel {
     for (let at = 0; at < spans.length && spans[at] <= chart.to; at += 4) {
       const finish = spans[at] + spans[at + 1];
       if (finish < chart.from) continue;
-      if (start !== null && (spans[at] - end > pixel || end - start > 3 * pixel)) {
+      if (start !== null && (spans[at] - end > pixel || spans[at + 1] > 5 * pixel)) {
         fill(start, end, 1);
         start = null;
       }

@@ -123,6 +123,7 @@ two
           execution:        ERROR
 )"));
   EXPECT_THAT(text, HasSubstr("  task execution:   ERROR\n  see: logs/two.log\n"));
+  EXPECT_THAT(text, Not(HasSubstr("  | "))) << "b logged nothing of its own";
   EXPECT_THAT(text, HasSubstr("Task Runtimes:\n0:01:02 PASS one\n0:00:01 FAIL two\n"));
   EXPECT_THAT(text, testing::EndsWith("FAIL: 1 task failed, see above.\n"));
   EXPECT_THAT(file("logs/two.log"), testing::EndsWith("POLARIS TASK: FAIL\n"));
