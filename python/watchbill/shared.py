@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import base64
-import dis
 import os
 import pickle
 import reprlib
 import threading
-from collections.abc import Callable, Iterator
-from types import CodeType, FunctionType
+from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 from watchbill import _core, sealed
+from watchbill.by_value import with_globals
 from watchbill.errors import Refusal
 from watchbill.resident import place
 
@@ -51,7 +50,7 @@ class Shared(Generic[Value]):
                 f"the shared input {self.name} cannot be sent to other nodes: {error}",
                 "give the loader paths and plain values, and open files inside it",
             ) from error
-        self.key: str = Fingerprinter(_with_globals).of((loader, args, keywords, self.memory_mib))
+        self.key: str = Fingerprinter(with_globals).of((loader, args, keywords, self.memory_mib))
         _loaded.pop(self.key, None)  # a notebook's cell is run again because its file has changed
 
     def get(self) -> Value:
@@ -111,29 +110,6 @@ def _load(recipe: bytes, name: str, descriptor: int) -> None:
             f'give it memory="{needed_mib}MiB" or more',
         )
     sealed.write(descriptor, parts)
-
-
-def _with_globals(value: object) -> object:
-    """A lambda, or a function of the main script, is sent with the globals that it reads. So the
-    same one, in a loop over files, is a different recipe each time."""
-    from watchbill.fingerprint import fingerprint
-
-    if not isinstance(value, FunctionType):
-        return None
-    if value.__module__ != "__main__" and "<" not in value.__qualname__:
-        return None
-    known = value.__globals__
-    read = {name: known[name] for name in _names(value.__code__) if name in known}
-    return fingerprint(value), read, value.__closure__, value.__defaults__
-
-
-def _names(code: CodeType) -> Iterator[str]:
-    for instruction in dis.get_instructions(code):
-        if instruction.opname == "LOAD_GLOBAL":
-            yield instruction.argval
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names(constant)
 
 
 def _describe_call(loader: object, args: tuple[Any, ...], keywords: dict[str, Any]) -> str:

@@ -67,6 +67,7 @@ void bind_processes(nb::module_& module) {
       .def("send", &Link::send, nb::arg("message"), unlocked)
       .def("receive", &Link::receive, unlocked)
       .def("poll", &Link::poll, unlocked)
+      .def("close", &Link::close)
       .def("fileno", &Link::descriptor)
       .def_prop_ro("closed", &Link::closed);
 }

@@ -23,6 +23,8 @@ class Link {
   std::optional<Json> receive() { return next(true); }
   std::optional<Json> poll() { return next(false); }
 
+  // Only once no other thread uses it.
+  void close() { socket_.close(); }
   [[nodiscard]] bool closed() const { return closed_; }
   [[nodiscard]] int descriptor() const { return socket_.get(); }
 

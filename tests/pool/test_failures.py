@@ -123,8 +123,9 @@ def test_cancelling_stops_a_piece_that_is_stuck_in_c(pool, place):
 
 @on_every_pool("threaded")
 def test_cancelling_spares_the_other_pieces_of_the_worker(pool, place):
-    spared, cancelled = pool.submit(hold, place.directory), pool.submit(time.sleep, 600)
-    until(cancelled.running)
+    spared = pool.submit(hold, place.directory)
+    cancelled = pool.submit(lambda: meet(place.directory, 1) and time.sleep(600))
+    until(lambda: lines(place.directory / "met") and lines(place.directory / "held"))
     assert cancelled.cancel()
     release(place.directory)
     pid = spared.result()

@@ -66,7 +66,6 @@ def test_a_script_needs_no_main_guard_and_its_work_is_finished_at_exit(script, t
 
 def test_a_pool_that_is_dropped_finishes_its_work_and_leaves_nothing_open(script):
     process = script("""
-        import threading
         def held():
             return len(os.listdir("/proc/self/fd")), len(os.listdir("/proc/self/task"))
         before = held()

@@ -5,16 +5,15 @@ from __future__ import annotations
 import contextlib
 import os
 import pickle
+import sys
 from collections.abc import Callable
-from types import FunctionType
 from typing import Any, NamedTuple
 
 import cloudpickle
 
+from watchbill.by_value import with_globals
 from watchbill.errors import Refusal
-from watchbill.pool import pickling
 from watchbill.pool.options import Outputs, paths_in
-from watchbill.pool.witness import globals_read
 
 _VERSION = 1
 _RECORDS = ".watchbill-pieces"
@@ -94,8 +93,6 @@ def _stamp(path: str) -> tuple[int, int] | None:
 
 def _fingerprint(call: object, basis: object, outputs: list[str]) -> str:
     """The call counts with the files that it mentions and those of the modules that it uses."""
-    import sys
-
     from watchbill.fingerprint import Fingerprinter, fingerprint
 
     files: set[str] = set()
@@ -108,13 +105,6 @@ def _fingerprint(call: object, basis: object, outputs: list[str]) -> str:
             ):
                 files.add(path)
             return super()._text(value)
-
-    def with_globals(value: object) -> object:
-        if not isinstance(value, FunctionType) or pickling.goes_by_name(value):
-            return None
-        known = value.__globals__
-        read = {name: known[name] for name in globals_read(value) if name in known}
-        return fingerprint(value), read, value.__closure__, value.__defaults__
 
     fingerprinter = Noting(with_globals)
     called = fingerprinter.of(call)

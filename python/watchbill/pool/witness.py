@@ -6,16 +6,16 @@ Workers may keep their copy only while each of those references leads to the sam
 
 from __future__ import annotations
 
-import dis
 import functools
 import logging
 import pathlib
 import re
 import sys
-from collections.abc import Callable, Iterator
-from types import CodeType, FunctionType
+from collections.abc import Callable
+from types import FunctionType
 from typing import Any
 
+from watchbill.by_value import globals_read
 from watchbill.pool.pickling import goes_by_name
 
 _IMMUTABLE = frozenset(
@@ -84,18 +84,6 @@ def witness_of(function: object) -> Witness | None:
         return witness if witness.vouch_for(function) else None
     except RecursionError:
         return None
-
-
-def globals_read(function: FunctionType) -> list[str]:
-    def names(code: CodeType) -> Iterator[str]:
-        for instruction in dis.get_instructions(code):
-            if instruction.opname.endswith(("_GLOBAL", "LOAD_NAME", "_OR_GLOBALS")):
-                yield instruction.argval
-        for constant in code.co_consts:
-            if isinstance(constant, CodeType):
-                yield from names(constant)
-
-    return sorted(set(names(function.__code__)))
 
 
 def _contents(cell: Any) -> object:

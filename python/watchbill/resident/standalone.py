@@ -53,6 +53,7 @@ class Standalone:
             os.kill(self._pid, signal.SIGKILL)
         with contextlib.suppress(ChildProcessError):
             os.waitpid(self._pid, 0)
+        self.link.close()
 
 
 def open_run(request: dict[str, Any]) -> Standalone:
