@@ -105,10 +105,10 @@ void Dispatcher::drain(WorkerId id) {
 bool Dispatcher::lose(WorkerId id, const Loss& loss) {
   Worker* const worker = find(id);
   if (worker == nullptr) return false;
-  if (loss.begun) requeue(worker->load.take_after(*loss.begun));
+  Failure failure{.node = worker->seat.node, .cause = loss.cause, .detail = loss.detail};
+  if (loss.begun) requeue_after_loss(worker->load.take_after(*loss.begun), loss, failure);
   const bool unnoticed = worker->load.pieces() == 0 && !worker->killed;
 
-  Failure failure{.node = worker->seat.node, .cause = loss.cause, .detail = loss.detail};
   std::string culprit;
   for (const PieceId piece : loss.running) {
     if (worker->load.find(piece) == nullptr) continue;
@@ -178,6 +178,18 @@ void Dispatcher::requeue(std::vector<Sent> unbegun) {
   for (Sent& sent : unbegun) {
     if (!sent.cancelled) backlog_.add(std::move(sent.span));
   }
+}
+
+// Arguments too large for a worker kill it before their piece begins, and would kill every other.
+void Dispatcher::requeue_after_loss(std::vector<Sent> unbegun, const Loss& loss, Failure failure) {
+  const bool own_doing = loss.cause == "memory" || loss.cause == "exit";
+  if (own_doing && loss.running.empty() && !unbegun.empty() && ++unbegun.back().span.bounces > 1) {
+    failure.running = true;
+    failure.detail += " while receiving the piece";
+    retry_or_fail(std::move(unbegun.back()), std::move(failure));
+    unbegun.pop_back();
+  }
+  requeue(std::move(unbegun));
 }
 
 void Dispatcher::fail(Span span, Failure failure, Block exception) {

@@ -119,6 +119,7 @@ class Dispatcher {
   Worker* find(WorkerId id);
   void unloaded(Worker& worker);
   void requeue(std::vector<Sent> unbegun);
+  void requeue_after_loss(std::vector<Sent> unbegun, const Loss& loss, Failure failure);
   void fail(Span span, Failure failure, Block exception = {});
   void retry_or_fail(Sent sent, Failure failure, Block exception = {});
 

@@ -30,7 +30,7 @@ class Load {
   // Removes `first` and as many of its successors before `end` as were sent with it. Throws
   // BadRecord if it is not here.
   Sent take(PieceId first, PieceId end);
-  // Removes all but the first `begun` pieces that the worker was ever given.
+  // Removes all but the first `begun` pieces that the worker was ever given; the latest first.
   std::vector<Sent> take_after(std::uint64_t begun);
 
   [[nodiscard]] std::uint64_t pieces() const { return pieces_; }

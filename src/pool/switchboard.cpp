@@ -75,6 +75,7 @@ void Switchboard::hear(const Json& message) {
   line.give_up_at = monotonic_now() + (more_may_come ? wait_for_last_words : 0);
   dispatcher_.disconnected(id, monotonic_now());
   dying_.push_back(id);
+  conclude_losses(monotonic_now());  // the run's next word may be that the lease has failed
 }
 
 void Switchboard::submit(Span span) {

@@ -81,11 +81,12 @@ struct Span {
   PieceId first = 0;
   std::uint64_t count = 0;
   int failures = 0;
+  int bounces = 0;  // how often a worker has died while receiving it
 
   [[nodiscard]] PieceId end() const { return first + count; }
   [[nodiscard]] Job& job() const { return *batch->job; }
   [[nodiscard]] Span part(PieceId from, PieceId to) const {
-    return {batch, from, to - from, failures};
+    return {batch, from, to - from, failures, bounces};
   }
   [[nodiscard]] std::string_view arguments() const;
   [[nodiscard]] bool has_attachment() const;

@@ -218,9 +218,7 @@ void Run::obey(Order order) {
               running_.at(start.step)->lease()->grant(start.seat, std::move(start.share));
             },
             [this](DrainWorker& drain) { running_.at(drain.step)->lease()->drain(drain.seat); },
-            [this](CancelStep& cancel) {
-              running_.at(cancel.step)->cancel("node_lost", cancel.reason);
-            },
+            [this](CancelStep& cancel) { running_.at(cancel.step)->lose_lease(cancel.reason); },
             [this](GiveUpStep& give_up) {
               record("step_blocked", {{"step", plan_.step(give_up.step).path},
                                       {"why", why_name(give_up.why)},

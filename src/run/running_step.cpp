@@ -142,6 +142,13 @@ void RunningStep::cancel(const std::string& cause, const std::string& error) {
   if (cause == "interrupted") wind_up({});
 }
 
+void RunningStep::lose_lease(const std::string& reason) {
+  constexpr Seconds patience = 2;
+  if (!process_) return cancel("node_lost", reason);
+  tell({{"type", "lease_failed"}, {"error", reason}});
+  timeout_.after(patience, [this, reason] { cancel("node_lost", reason); });
+}
+
 void RunningStep::node_lost(NodeId node, const std::string& reason) {
   if (std::ranges::count(placement_, node, &Share::node) == 0) return;
   cancel("node_lost",

@@ -19,6 +19,8 @@ class RunningStep {
   // Fails it with this error. The cause "interrupted" records it as that instead.
   void cancel(const std::string& cause, const std::string& error);
 
+  // Gives the driver a moment to name the pieces that were lost, and then cancels the step.
+  void lose_lease(const std::string& reason);
   void node_lost(NodeId node, const std::string& reason);
   void hear(Json message);
 

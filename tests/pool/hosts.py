@@ -26,6 +26,7 @@ SHAPES = {
     "plain": {"workers": 4},
     "declared": {"workers": 4, "memory": 2000, "gpus": 2},
     "threaded": {"workers": 1, "pieces_per_worker": 2},
+    "elastic": {"workers": 4, "min_workers": 1},
     "single": {"workers": 1},
 }
 ALLOCATIONS = {

@@ -2,6 +2,7 @@
 
 import concurrent.futures as cf
 import ctypes
+import itertools
 import os
 import random
 import signal
@@ -219,7 +220,7 @@ def test_a_piece_that_kills_its_worker_runs_once_in_a_hundred_tries(pool, place)
     assert sorted(map(int, lines(place.directory / "ran"))) == list(range(100))
 
 
-@on_every_pool(own=True, engines=["dask"])
+@on_every_pool("elastic", own=True, engines=["dask"])
 def test_a_lost_node_fails_its_pieces_and_the_rest_go_on(pool, place):
     import psutil
 
@@ -227,7 +228,7 @@ def test_a_lost_node_fails_its_pieces_and_the_rest_go_on(pool, place):
     workers = [psutil.Process(int(pid)) for pid in lines(place.directory / "held")]
     own = psutil.Process().parents()
     next(each for worker in workers if (each := worker.parent().parent()) not in own).kill()
-    errors = [each.exception() for each, _ in zip(cf.as_completed(futures), range(2), strict=False)]
+    errors = [each.exception() for each in itertools.islice(cf.as_completed(futures), 2)]
     assert {error.cause for error in errors} == {"node_lost"}
     release(place.directory)
     assert sum(future.exception() is None for future in futures) == 2

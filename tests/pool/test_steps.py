@@ -137,3 +137,21 @@ def test_a_resumed_step_skips_the_pieces_that_finished(make_suite):
     suite.path("months", "mended").touch()
     suite.run()
     assert suite.path("months", "ran").read_text().split() == ["0", "1", "2", "2"]
+
+
+def test_a_step_that_a_lost_node_leaves_short_of_workers_names_its_piece(make_suite):
+    suite = make_suite("""
+        def lose_node():
+            import psutil
+            psutil.Process().parents()[1].kill()
+            time.sleep(600)
+
+        @step(workers=4)
+        def short(self, pool):
+            (other,) = set(pool.lease.nodes) - {wb.here().node}
+            pool.options(name="far", node=other).submit(lose_node)
+    """)
+    suite.finish(suite.start(*flags("dask")), 1)
+    error = suite.steps["short"]["error"]
+    assert "piece 'far' of step 'c/short'" in error and "its worker on node" in error
+    assert [event["cause"] for event in suite.events("piece_failed")] == ["node_lost"]

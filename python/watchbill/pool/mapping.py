@@ -45,7 +45,7 @@ class Map:
         self._buffersize = buffersize
         self._bar = bar
         # However large the items, there are enough to keep every worker busy.
-        self._fewest_ahead = 2 * driver.terms["workers"] * driver.terms["pieces_per_worker"]
+        self._fewest_ahead: int = 2 * driver.terms["workers"] * driver.terms["pieces_per_worker"]
 
         self._feeding = threading.RLock()
         self._items: Iterator[Any] | None = items

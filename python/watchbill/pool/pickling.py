@@ -48,7 +48,8 @@ class _ExceptionPickler(cloudpickle.Pickler):
             if not isinstance(type(value).__init__, types.WrapperDescriptorType):
                 return pickling_support.pickle_exception(value)
             # tblib would skip the constructor, which here sets fields such as SystemExit's code.
-            make, args, *state = value.__reduce_ex__(_PROTOCOL)
+            reduced: Any = value.__reduce_ex__(_PROTOCOL)
+            make, args, *state = reduced
             chain = value.__cause__, value.__traceback__, value.__context__
             facts = make, args, *chain, value.__suppress_context__
             return pickling_support.unpickle_exception, facts, *state

@@ -96,7 +96,7 @@ class Pool(Executor):
             on_close=run.close,
         )
         super().__init__(driver, driver.options())
-        weakref.finalize(self, driver.shutdown, wait=False).atexit = False
+        weakref.finalize(self, driver.shutdown, wait=False).atexit = False  # type: ignore[misc]
 
 
 @atexit.register

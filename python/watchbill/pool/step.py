@@ -6,6 +6,7 @@ import contextlib
 import logging
 import time
 from collections.abc import Iterator
+from concurrent.futures import BrokenExecutor
 from typing import Any
 
 from watchbill.pool import failures
@@ -33,6 +34,8 @@ def step_pool(
         driver.shutdown()
     except BaseException as error:
         driver.abort()
+        if isinstance(error, BrokenExecutor):  # a lost node's pieces say more
+            _raise_uncovered(driver)
         for failure, line in driver.first_failures:
             if failure is error and not isinstance(error, failures.WorkerLost):
                 raise failures.PieceFailed(line) from error
@@ -44,8 +47,6 @@ def step_pool(
 
 
 def _raise_uncovered(driver: Driver) -> None:
-    if driver.broken is not None:
-        raise driver.broken
     if driver.first_failures:
         error, line = driver.first_failures[0]
         if driver.uncovered > 1:
@@ -53,5 +54,7 @@ def _raise_uncovered(driver: Driver) -> None:
         if isinstance(error, failures.WorkerLost):
             raise error
         raise failures.PieceFailed(line) from error
+    if driver.broken is not None:
+        raise driver.broken
     if not driver.tolerant and (losses := driver.exchange.idle_losses()):
         raise failures.loss_of(losses[0], driver.owner)

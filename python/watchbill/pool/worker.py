@@ -85,7 +85,8 @@ class Worker:
         if job.resume is not None:
             from watchbill.pool.resume import resuming
 
-            run = resuming(*pickle.loads(job.resume), run=run)
+            outputs, ledger = pickle.loads(job.resume)
+            run = resuming(outputs, ledger, run)
         if run is operator.call:
             return function
         return run if job.carried else functools.partial(run, function)

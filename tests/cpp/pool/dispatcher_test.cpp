@@ -60,6 +60,16 @@ TEST(Dispatcher, ChargesOnlyThePiecesThatALostWorkerBegan) {
   EXPECT_EQ(scene.failures(), Lines{"6-9 signal"});
 }
 
+TEST(Dispatcher, FailsAPieceThatKeepsKillingWorkersBeforeItBegins) {
+  Scene scene({"a", "a", "a"});
+  scene.submit(make_job());
+  scene.dispatcher.lose(first_worker, {"memory", "", 0});
+  EXPECT_EQ(scene.orders(), Lines{"w2 gets 1"});
+  scene.dispatcher.lose(WorkerId{2}, {"memory", "", 0});
+  EXPECT_EQ(scene.orders(), Lines{});
+  EXPECT_EQ(scene.failures(), Lines{"1 memory"});
+}
+
 TEST(Dispatcher, KillsAtATimeoutAndCountsTheWorkerBusyUntilItIsGone) {
   Scene scene({"a"});
   const auto job = make_job(1e-6, {.alone = true});
