@@ -105,7 +105,9 @@ class Cluster:
         script = self.directory / "job.sh"
         script.write_text('#!/bin/sh\nexec "$@"\n')
         fixed = ["--no-kill", "--no-requeue", "--output=sbatch.out", f"-N{nodes}"]
-        return self.on("login", ["sh", "-c", _SBATCH_AND_WAIT, "sh", *fixed, *options, script, *argv])
+        return self.on(
+            "login", ["sh", "-c", _SBATCH_AND_WAIT, "sh", *fixed, *options, script, *argv]
+        )
 
     def jobs(self):
         return self.ask("squeue", "--noheader", "--format=%i").split()

@@ -153,6 +153,11 @@ Allocation read_allocation(const Pretence& pretence, const Json& settings) {
   identity.erase("rank");  // of some other launch
   allocation.own_node = identify(allocation, identity);
 
+  // A job of one node needs no launcher and no port, if we are inside it. salloc's command may be
+  // on the job's node and yet outside the job.
+  const bool inside = system != System::slurm || environment_value("SLURMD_NODENAME");
+  if (allocation.nodes.size() == 1 && allocation.own_node && inside) return allocation;
+
   // The user's options to the launcher are meant for MPI programs, not for residents.
   const auto configured = setting_words(settings, "parallel_executable");
   const auto program = configured.empty() ? "mpiexec" : configured.front();

@@ -32,7 +32,7 @@ struct Allocation {
   std::vector<AllocatedNode> nodes;
   std::optional<NodeId> own_node;  // unset on a login node
   std::optional<Seconds> time_left;
-  Launcher launcher;  // of residents; a local allocation needs none
+  std::optional<Launcher> launcher;  // of residents; with none, we fork them
 
   [[nodiscard]] std::vector<std::string> names() const;
 };

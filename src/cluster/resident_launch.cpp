@@ -32,8 +32,8 @@ Command resident_launch(const Allocation& allocation, const std::vector<std::str
   std::vector<HostTasks> hosts;
   hosts.reserve(allocation.nodes.size());
   for (const auto& node : allocation.nodes) hosts.push_back({node.name, 1});
-  Command command = launch_on(allocation.launcher, hosts, {});
-  const auto options = survival_options(allocation.launcher.kind);
+  Command command = launch_on(allocation.launcher.value(), hosts, {});
+  const auto options = survival_options(allocation.launcher->kind);
   command.argv.insert(command.argv.end(), options.begin(), options.end());
   command.argv.insert(command.argv.end(), resident.begin(), resident.end());
   return command;

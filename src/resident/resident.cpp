@@ -51,6 +51,7 @@ void scrub_environment(const Interpreter& python) {
 
 void live_locally(const Interpreter& python, Descriptor scheduler) {
   setsid();  // Ctrl-C is for the scheduler alone
+  scrub_environment(python);
   close_other_descriptors(scheduler.get());
   live(python, scheduler, [&](Loop& loop) { return local_channel(loop, std::move(scheduler)); });
 }

@@ -47,10 +47,10 @@ const std::string& Residents::key() {
 }
 
 void Residents::start(const Interpreter& python) {
-  if (allocation_.system == Allocation::System::local) {
-    starter_.fork_here(python);
-  } else {
+  if (allocation_.launcher) {
     starter_.launch(python, settings_, key(), plan_.work_dir);
+  } else {
+    starter_.fork_here(python);
   }
   deadline_.after(settings_.start_timeout, [this] { give_up_starting(); });
   heartbeat_.every(settings_.heartbeat_timeout / beats_in_timeout, [this] { beat(); });

@@ -14,8 +14,9 @@ SIDE_BY_SIDE = """
 import json
 
 def meet(step):
-    place = dict(node=wb.here().node, host=os.uname().nodename, cpus=sorted(os.sched_getaffinity(0)))
-    step.work_path("place.json").write_text(json.dumps({{**place, "environment": dict(os.environ)}}))
+    place = dict(node=wb.here().node, host=os.uname().nodename, environment=dict(os.environ))
+    place["cpus"] = sorted(os.sched_getaffinity(0))
+    step.work_path("place.json").write_text(json.dumps(place))
     while len(list(step.work_path("..").glob("*/place.json"))) < {count}:
         time.sleep(0.05)
 
@@ -60,6 +61,26 @@ def test_in_sbatch_each_gpu_of_each_node_goes_to_one_step(slurm_suite):
     suite.run()
     given = [(p["host"], p["environment"]["CUDA_VISIBLE_DEVICES"]) for p in places(suite)]
     assert sorted(given) == [("n1", "0"), ("n1", "1"), ("n2", "0"), ("n2", "1")]
+
+
+def test_the_suite_is_imported_once_a_node_however_many_workers_start(slurm_suite):
+    suite = slurm_suite(
+        """
+        with Path(__file__).with_name("imports").open("a") as imports:
+            print(os.uname().nodename, file=imports)
+
+        def piece(number):
+            return number
+
+        @step(workers=7, min_workers=7)
+        def pieces(step, pool):
+            assert sum(pool.map(piece, range(70))) == 2415
+        """
+    )
+    suite.run()
+    imports = (suite.directory / "imports").read_text().split()
+    assert sorted(host for host in imports if host != "login") == ["n1", "n2"]
+    assert all(node["ready_seconds"] > 0 for node in allocation(suite)["nodes"])
 
 
 def test_slurm_is_asked_no_more_for_more_steps(slurm, slurm_suite):

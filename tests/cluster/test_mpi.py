@@ -4,6 +4,8 @@ import json
 import os
 import re
 import shutil
+import subprocess
+import sys
 
 import pytest
 
@@ -84,9 +86,53 @@ def model(step):
     for share in started["shares"]:
         there = [rank for rank in found if rank["host"] == rank["node"] == share["node"]]
         assert len(there) == share["tasks"]
-        assert {gpu for rank in there for gpu in rank["CUDA_VISIBLE_DEVICES"].split(",")} == {"0", "1"}
+        assert {gpu for rank in there for gpu in rank["CUDA_VISIBLE_DEVICES"].split(",")} == {
+            "0",
+            "1",
+        }
     assert all(rank["args"] == ["a b", ":", "$HOME", ""] for rank in found)
     assert {rank["OURS"] for rank in found} == {"set by the step"}
+
+
+def test_a_job_of_one_node_opens_no_port_and_still_launches(slurm_suite, allreduce):
+    suite = slurm_suite(
+        LAUNCH
+        + f"""
+@step(ntasks=4, min_tasks=4)
+def model(step):
+    assert not subprocess.check_output("ss -Htanp | grep python || true", shell=True)
+    assert "SLURM_JOB_NODELIST" not in os.environ
+    launch(step, {allreduce!r})
+""",
+        batch=True,
+        nodes=1,
+    )
+    suite.run()
+    assert sums(suite, "model") == [("4", "n1", "10")] * 4
+
+
+def test_an_ordinary_user_runs_across_nodes(slurm, slurm_suite, allreduce):
+    become = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
+    can_import = slurm.on("login", [*become, sys.executable, "-c", "import watchbill"])
+    if subprocess.run(can_import).returncode != 0:
+        pytest.skip("this installation cannot be read by other users")
+    shutil.chown(slurm.directory, "nobody")
+    suite = slurm_suite(
+        LAUNCH
+        + f"""
+@step(ntasks=5, min_tasks=5)
+def model(step):
+    launch(step, {allreduce!r})
+
+@step(workers=6, min_workers=6)
+def pieces(step, pool):
+    assert 0 not in pool.map(lambda _: os.getuid(), range(12))
+"""
+    )
+    at = suite.prefix.index("salloc")
+    suite.prefix[at:at] = [*become, "env", f"HOME={slurm.directory}"]
+    suite.run()
+    assert [total for _, _, total in sums(suite, "model")] == ["15"] * 5
 
 
 def test_under_slurm_a_launch_ends_with_its_step(slurm_suite):
@@ -109,7 +155,7 @@ def one_rank_fails(step):
 
 
 def test_plain_mpiexec_starts_residents_and_ranks_on_listed_hosts(slurm, make_suite, allreduce):
-    # Open MPI reaches other hosts by a remote shell, for which the cluster's own entrance stands in.
+    # Open MPI reaches other hosts by a remote shell, for which `test-cluster on` stands in.
     shell = slurm.directory / "remote-shell"
     enter = " ".join(slurm.on("$host", [])[:-3])
     shell.write_text(f'#!/bin/sh\nhost=$1; shift\nexec env -i PATH=/usr/bin {enter} sh -c "$*"\n')
@@ -220,3 +266,19 @@ def two(step):
     suite.run(*PRETEND, status=1)
     assert suite.steps["one"]["status"] == "pass"
     assert "cannot run 'mpiexec'" in suite.steps["two"]["error"]
+
+
+def test_a_suite_that_starts_mpi_on_import_is_not_forked(make_suite, built_allreduce):
+    linked = subprocess.check_output(["ldd", built_allreduce], text=True)
+    library = re.search(r"=> (\S+/libmpi\S+)", linked)[1]
+    suite = make_suite(
+        f"""
+        import ctypes
+        ctypes.CDLL({library!r}, ctypes.RTLD_GLOBAL).MPI_Init(None, None)
+
+        @step()
+        def never(step):
+            pass
+        """
+    )
+    assert "initialised MPI" in suite.finish(suite.start(), 2)

@@ -2,8 +2,9 @@ import os
 import subprocess
 import sys
 
-from harness import ROOT
 from slurm import unavailable, why_unavailable
+
+from harness import ROOT
 
 
 def test_a_short_soak_finds_nothing():

@@ -1,4 +1,4 @@
-"""No one without the run's key gets in. Only the run's own ports, on the test cluster, are tried."""
+"""No one without the run's key gets in. Only its own ports, on the test cluster, are tried."""
 
 import json
 import os

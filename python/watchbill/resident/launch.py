@@ -48,7 +48,7 @@ def run_parallel(
     link = place.link
     if link is None or place.errand.get("role") != "step" or "lease" in place.errand:
         raise Refusal(
-            "an MPI program can be launched only from the run() of a step that watchbill is running",
+            "an MPI program can be launched only from the run() of a running step",
             "give it a step of its own, with ntasks; inside a pool, run tools with wb.here().run()",
         )
     words = [str(word) for word in args]

@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 
 #include "base/refusal.hpp"
+#include "base/work_lock.hpp"
 #include "cluster/allowance.hpp"
 #include "cluster/mpi_launch.hpp"
 #include "cluster/resident_launch.hpp"
@@ -120,6 +121,14 @@ TEST_F(PbsJob, StartsResidentsWithPalsAndKnowsThemByHostOrRank) {
   EXPECT_EQ(identify(job, {{"host", "b.hostmgmt"}, {"rank", 0}}), NodeId{1});
   EXPECT_EQ(identify(job, {{"host", "other"}, {"rank", 1}}), NodeId{1});
   EXPECT_EQ(identify(job, {{"host", "other"}, {"rank", 2}}), std::nullopt);
+}
+
+TEST_F(PbsJob, OfOneNodeNeedsNoLauncher) {
+  read("force_exclhost");
+  write("nodes", host_name());
+  const auto job = read_allocation({}, Json::object());
+  EXPECT_EQ(job.system, Allocation::System::pbs);
+  EXPECT_FALSE(job.launcher);
 }
 
 using Settings = Surroundings;
