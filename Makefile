@@ -80,6 +80,7 @@ bench-full: install .peers
 
 soak: install
 	.conda/bin/python tools/soak.py --faults 500
+	.conda/bin/python tools/endurance.py
 
 clean:
 	rm -rf .conda .peers build demo

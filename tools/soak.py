@@ -20,13 +20,13 @@ from random import Random
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
+from slurm import NODES, Cluster, why_unavailable
 from soak_faults import HEARTBEAT_TIMEOUT, Saboteur, signed
 
 from harness import Suite, wait_until
-from slurm import NODES, Cluster, why_unavailable
 
 STEPS = 40
-FAULTY_RUNS = 4  # of one suite, before it is left to finish
+FAULTY_RUNS = 8  # of one suite, before it is left to finish
 HANG = 90  # seconds since the last fault
 STATUSES = (0, 1, 2, 128 + 15, -9, -15)
 
@@ -44,7 +44,9 @@ def random_steps(random):
             {"workers": random.choice([2, 3, 6]), "min_workers": 1},  # 6 span nodes, on Dask
         ]
         seconds = round(random.uniform(0.2, 1), 2)
-        steps.append({"name": f"s{number}", "reads": reads, "seconds": seconds, **random.choice(kinds)})
+        steps.append(
+            {"name": f"s{number}", "reads": reads, "seconds": seconds, **random.choice(kinds)}
+        )
     return steps
 
 
@@ -63,7 +65,8 @@ def outputs(suite):
 def clean_outputs(directory, steps):
     suite = make_suite(directory, [{**step, "seconds": 0} for step in steps], 60)
     suite.run("--cores-per-node", 8, "--memory-per-node", 4096)
-    assert len(found := outputs(suite)) == len(steps)
+    found = outputs(suite)
+    assert len(found) == len(steps)
     return found
 
 

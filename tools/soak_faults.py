@@ -1,4 +1,4 @@
-"""The faults that soak.py deals out. Each touches only the soak's own processes, cluster or disk."""
+"""The faults that soak.py deals out. Each touches only its own processes, cluster or disk."""
 
 import contextlib
 import errno
@@ -6,7 +6,6 @@ import signal
 import time
 
 import psutil
-
 from slurm import NODES
 
 HEARTBEAT_TIMEOUT = 4
@@ -88,22 +87,32 @@ class Saboteur:
         delay = self.random.choice([0.2, 0.5, 1.5, 1.5 * HEARTBEAT_TIMEOUT])
         self.repairs[what] = (time.monotonic() + delay, undo)
 
+    def _ours(self, pids):
+        """Those that are alive and the suite's, without the cost of looking at every process."""
+        found = []
+        for pid in sorted(pids):
+            with contextlib.suppress(psutil.Error):
+                process = psutil.Process(pid)
+                if self.suite.mark in process.environ().values():
+                    found.append(process)
+        return found
+
     def _victims(self, role):
-        live = {process.pid: process for process in self.suite.processes()}
+        generations = ("resident", "fork server", "forked")
         if role == "scheduler":
-            return [live[self.scheduler]] if self.scheduler in live else []
+            return self._ours([self.scheduler])
+        if role != "launcher" and role not in generations:
+            return self._ours({int(words[1]) for words in signed(self.suite) if words[0] == role})
+        live = {process.pid: process for process in self.suite.processes()}
         if role == "launcher":
             return [p for p in live.values() if p.name() == "srun" and "+sh" in p.cmdline()]
-        if role in ("resident", "fork server", "forked"):
-            family = [p for p in live.values() if p.name() != "srun"]
-            family = [p for p in family if "watchbill.resident" in p.cmdline()]
-            generation = [p for p in family if p.ppid() not in live]
-            for _ in range(("resident", "fork server", "forked").index(role)):
-                parents = {p.pid for p in generation}
-                generation = [p for p in family if p.ppid() in parents]
-            return generation
-        pids = {int(words[1]) for words in signed(self.suite) if words[0] == role}
-        return [live[pid] for pid in sorted(pids & live.keys())]
+        family = [p for p in live.values() if p.name() != "srun"]
+        family = [p for p in family if "watchbill.resident" in p.cmdline()]
+        generation = [p for p in family if p.ppid() not in live]
+        for _ in range(generations.index(role)):
+            parents = {p.pid for p in generation}
+            generation = [p for p in family if p.ppid() in parents]
+        return generation
 
     def _hit_process(self, action, role):
         with contextlib.suppress(psutil.NoSuchProcess):
