@@ -41,7 +41,7 @@ template <typename Source, typename Sink>
 awaitable<bool> pump(Source& source, Sink& sink) {
   std::vector<char> buffer(buffer_bytes);
   asio::error_code error;
-  const auto token = asio::redirect_error(use_awaitable, error);
+  auto token = asio::redirect_error(use_awaitable, error);
   while (true) {
     const std::size_t size = co_await source.async_read_some(asio::buffer(buffer), token);
     if (error) co_return true;
