@@ -70,3 +70,31 @@ def test_a_loader_that_fails_is_named():
         wb.Pool(1, shared=[shared]) as pool,
     ):
         pool.submit(shared.get).result()
+
+
+def test_steps_share_one_load_of_a_file_that_an_earlier_step_made(make_suite):
+    suite = make_suite("""
+        here = Path(__file__).parent
+
+        def load(path):
+            with open(here / "loads", "a") as file:
+                print("loaded", file=file)
+            return path.read_text()
+
+        mesh = wb.Shared(load, here / "mesh.txt", memory=1)
+
+        @step()
+        def make(self):
+            (here / "mesh.txt").write_text("cells")
+
+        @step(needs=["make"], shared=[mesh])
+        def plain(self):
+            assert mesh.get() == "cells"
+
+        @step(needs=["make"], shared=[mesh], workers=2)
+        def pooled(self, pool):
+            assert list(pool.map(wb.Shared.get, [mesh] * 4)) == ["cells"] * 4
+    """)
+    for _ in range(2):  # the second run finds every step complete
+        suite.run("--local-nodes", 1, "--cores-per-node", 4)
+        assert (suite.directory / "loads").read_text() == "loaded\n"
