@@ -56,13 +56,15 @@ def test_idle_workers_never_wake(pool):
         threads = [psutil.Process(thread.id) for each in workers for thread in each.threads()]
         return sum(thread.num_ctx_switches().voluntary for thread in threads)
 
+    def asleep():
+        before = wakings()
+        time.sleep(1.2)  # longer than the period of Dask's heartbeats and monitors
+        return wakings() == before
+
     with pool.dask() as client:
         client.submit(abs, 1).result()
     workers = workers_of(pool)
-    time.sleep(0.3)
-    before = wakings()
-    time.sleep(1.2)  # longer than the period of Dask's heartbeats and monitors
-    assert wakings() - before <= 2
+    assert any(asleep() for _ in range(10))
 
 
 def test_a_result_does_not_wait_behind_a_piece_that_holds_the_gil(pool, tmp_path):

@@ -11,7 +11,7 @@ from typing import Any
 
 import dask.config
 import distributed
-from distributed.comm import CommClosedError
+from distributed.comm.core import CommClosedError
 
 from watchbill.pool import dask_setup
 
@@ -108,7 +108,7 @@ class LeaseClient(distributed.Client):
                 state.set_error(error, None)
 
     async def _start(self, **keywords: Any) -> Any:  # type: ignore[override]
-        loop = self.loop
+        loop: Any = self.loop
         self._loss.add_done_callback(lambda loss: loop.add_callback(self._fail, loss.result()))
         return await self._unless_lost(lambda: super(LeaseClient, self)._start(**keywords))
 
@@ -118,7 +118,7 @@ class LeaseClient(distributed.Client):
         for callback in self._periodic_callbacks.values():
             callback.stop()
         error = RuntimeError("the lease's Dask scheduler ended; the step's log may say why")
-        self.loop.call_later(_SECONDS_FOR_A_CAUSE, self._fail, error)
+        asyncio.get_running_loop().call_later(_SECONDS_FOR_A_CAUSE, self._fail, error)
 
     def _send_to_scheduler(self, msg: dict[str, Any]) -> None:
         if msg["op"] == "update-graph":

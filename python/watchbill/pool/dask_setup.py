@@ -15,8 +15,8 @@ from typing import Any
 
 import dask.config
 import distributed.core
-from distributed.comm import CommClosedError
 from distributed.comm.addressing import unparse_host_port
+from distributed.comm.core import CommClosedError
 from distributed.security import Security
 
 from watchbill import _core
@@ -29,7 +29,7 @@ NO_DEADLINES = {
     "distributed.comm.timeouts.tcp": PATIENCE,
 }
 
-_SERVER_SETTINGS = {
+_SERVER_SETTINGS: dict[str, Any] = {
     **NO_DEADLINES,
     "distributed.scheduler.worker-ttl": None,
     "distributed.scheduler.idle-timeout": None,
@@ -110,13 +110,14 @@ class LeaseServer:
     periodic_callbacks: dict[str, Any]
 
     def __init__(self, *args: Any, **keywords: Any) -> None:
-        real = distributed.core.WorkSpace
-        distributed.core.WorkSpace = _NoWorkSpace  # type: ignore[assignment, misc]
+        core: Any = distributed.core
+        real = core.WorkSpace
+        core.WorkSpace = _NoWorkSpace
         try:
             keywords.update(local_directory="unused", needs_workdir=False)
             super().__init__(*args, **keywords)
         finally:
-            distributed.core.WorkSpace = real  # type: ignore[misc]
+            core.WorkSpace = real
         sys.path.remove(self.local_directory)
         for name in _UNWANTED_CALLBACKS:
             del self.periodic_callbacks[name]

@@ -115,7 +115,7 @@ class LeaseWorker(dask_setup.LeaseServer, Worker):
         self.stop_periodic_callbacks()
         logging.getLogger("distributed").setLevel(logging.CRITICAL)
 
-    async def close(self, *args: Any, reason: str = "", **keywords: Any) -> str | None:
+    async def close(self, *args: Any, reason: str = "", **keywords: Any) -> Any:
         """Dask closes a worker that has gone wrong. Ending makes that a loss like any other."""
         if self.listener is None:
             return None  # it failed to start, which `start` reports
