@@ -7,6 +7,7 @@ import socket
 import ssl
 import subprocess
 import sys
+import threading
 import time
 
 import psutil
@@ -51,10 +52,9 @@ def test_each_server_has_one_port_which_needs_the_key(pool):
         assert client.submit(abs, -1).result() == 1
 
 
-def test_idle_workers_never_wake(pool):
+def test_idle_workers_send_no_heartbeats_and_run_no_monitors(pool):
     def wakings():
-        threads = [psutil.Process(thread.id) for each in workers for thread in each.threads()]
-        return sum(thread.num_ctx_switches().voluntary for thread in threads)
+        return sum(psutil.Process(thread).num_ctx_switches().voluntary for thread in loops)
 
     def asleep():
         before = wakings()
@@ -63,7 +63,9 @@ def test_idle_workers_never_wake(pool):
 
     with pool.dask() as client:
         client.submit(abs, 1).result()
-    workers = workers_of(pool)
+        # Only the event loops: a thread that has run a Dask task looks at its queue once a second.
+        loops = client.run(threading.get_native_id).values()
+    assert len(loops) == 2
     assert any(asleep() for _ in range(10))
 
 
