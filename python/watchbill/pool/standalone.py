@@ -27,6 +27,7 @@ _INPUT_READERS = ("watchbill.shared", "numpy", "pandas", "xarray")
 class Pool(Executor):
     """An executor on `workers` processes, over every node of the allocation that it is made in.
 
+    It takes as many as fit, but no fewer than `min_workers`, which is 1 unless given.
     `memory` and `gpus` are totals, as for a step. `preload` names modules to import once on each
     node, and `shared` the `wb.Shared` inputs to load there. `local_nodes` and the three keywords
     after it make a pretend allocation on this machine.
@@ -60,7 +61,7 @@ class Pool(Executor):
         resources.path = "pool"
         resources.set_resources(
             workers=workers,
-            min_workers=min_workers,
+            min_workers=1 if min_workers is None else min_workers,
             cores_per_worker=cores_per_worker,
             pieces_per_worker=pieces_per_worker,
             retries=retries,
