@@ -34,6 +34,7 @@ class Setting(NamedTuple):
     passing: Passing = Passing.NEVER
     imports_change_it: bool = False
     rule: str = "global_state"
+    word: str = ""  # libraries change it as they work, so only a line with this word is at fault
 
 
 def _rc_params(matplotlib: Any) -> Values:
@@ -141,7 +142,7 @@ BUILT_IN = [
         lambda _: {"warning filters": tuple(warnings.filters)},
         "filter inside `with warnings.catch_warnings():`",
         Passing.ALWAYS,
-        imports_change_it=True,
+        word="filter",
     ),
     Setting(
         "the handler of {}",

@@ -104,6 +104,8 @@ class StateWatch:
                 del self._open[setting, key]
             return
         source = linecache.getline(line["file"], line["line"]) if line else ""
+        if setting.word not in source:
+            return
         scoped = source.lstrip().startswith("with ") and not self._threaded
         if setting.passing is Passing.ALWAYS or (setting.passing is Passing.IN_A_WITH and scoped):
             self._open[setting, key] = before, line
