@@ -259,13 +259,14 @@ def test_every_kind_of_piece_is_traced_and_finds_the_copy(make_suite, nodes):
 @pytest.mark.skipif(not shutil.which("mpicc"), reason="needs MPI")
 def test_the_ranks_of_an_mpi_launch_are_traced(make_suite):
     suite = make_suite("""
-    for name, command in [("full", f"{Path(__file__).parent}/model && echo 1 > ../state"), ("restart", "cat ../state > out")]:
+    full = f"{Path(__file__).parent}/model && echo 1 > ../state"
+    for name, command in [("full", full), ("restart", "cat ../state > out")]:
         task.add_step(model := wb.Step(component, name, ntasks=2))
         model.args = [["sh", "-c", command]]
     """)
     model = "#include <mpi.h>\nint main(void) { MPI_Init(0, 0); return MPI_Finalize(); }"
-    build = ["mpicc", "-x", "c", "-o", suite.directory / "model", "-"]
-    subprocess.run(build, input=model, text=True, check=True)
+    build = [shutil.which("mpicc"), "-x", "c", "-o", suite.directory / "model", "-"]
+    subprocess.run(build, input=model, text=True, check=True, env={"PATH": os.defpath})
     set_up(suite)
     steps = check(suite, suite.work, "--json", status=1)
     assert [each["subject"] for each in steps["full"]["violations"]] == [f"{suite.work}/c/state"]

@@ -3,6 +3,7 @@
 import os
 import pickle
 import subprocess
+import sys
 
 import pytest
 
@@ -56,10 +57,12 @@ def test_a_step_made_inside_a_test_and_in_no_task():
     class Wanderer(wb.Step):
         def run(self):
             os.chdir("/")
+            sys.path.append("/")
+            sys.path.pop()
 
     with pytest.raises(wb.ConformanceError) as caught:
         wb.check_task_parallel_safe(Wanderer(wb.Component("c"), "wanderer"))
-    assert [violation.rule for violation in caught.value.violations] == ["working_directory"]
+    assert {each.rule for each in caught.value.violations} == {"working_directory", "global_state"}
     wb.check_task_parallel_safe(Wanderer(wb.Component("c"), "old", task_parallelism_allowed=False))
 
 

@@ -30,10 +30,18 @@ def follow(users: UsersCode, between: Callable[[FrameType | None], None]) -> Non
         monitoring, events = sys.monitoring, sys.monitoring.events
         tool = next(tool for tool in (4, 3, 2) if monitoring.get_tool(tool) is None)
 
-        def on_start(code: CodeType, _offset: int) -> object:
-            if code.co_filename in users:
-                monitoring.set_local_events(tool, code, events.LINE | events.PY_RETURN)
-            return monitoring.DISABLE
+        # Code is marked ahead of time: an event for every call would slow the libraries too.
+        def mark(code: CodeType) -> None:
+            monitoring.set_local_events(tool, code, events.LINE | events.PY_RETURN)
+            for inner in code.co_consts:
+                if isinstance(inner, CodeType):
+                    mark(inner)
+
+        def on_audit(event: str, arguments: tuple[Any, ...]) -> None:
+            if event in ("exec", "function.__new__"):  # an import, or a function sent by value
+                code = arguments[0]
+                if isinstance(code, CodeType) and code.co_filename in users:
+                    mark(code)
 
         def on_line(*_: object) -> object:
             return None if visit(sys._getframe(1), False) else monitoring.DISABLE
@@ -42,10 +50,11 @@ def follow(users: UsersCode, between: Callable[[FrameType | None], None]) -> Non
             return None if visit(sys._getframe(1), True) else monitoring.DISABLE
 
         monitoring.use_tool_id(tool, "watchbill check")
-        monitoring.register_callback(tool, events.PY_START, on_start)
         monitoring.register_callback(tool, events.LINE, on_line)
         monitoring.register_callback(tool, events.PY_RETURN, on_return)
-        monitoring.set_events(tool, events.PY_START)
+        sys.addaudithook(on_audit)
+        for code in users.loaded:
+            mark(code)
     else:
 
         def on_event(frame: FrameType, event: str, _: object) -> Any:

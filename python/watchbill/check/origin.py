@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import re
 import site
 import sys
 import sysconfig
 from collections.abc import Iterable
-from types import FrameType
+from types import CodeType, FrameType, FunctionType
 from typing import Any
 
 _FRAME = re.compile(r'^  File "(.*)", line (\d+) in ', re.MULTILINE)
@@ -29,6 +30,7 @@ class UsersCode:
 
     def __init__(self, modules: Iterable[str]) -> None:
         self._libraries = ("<", *(f"{path}/" for path in libraries()))
+        self.loaded: list[CodeType] = []
         packages = {module.partition(".")[0] for module in modules} - {"watchbill"}
         self._own = tuple(
             f"{path}/{package}{ending}"
@@ -39,6 +41,11 @@ class UsersCode:
 
     def __contains__(self, file: str) -> bool:
         return not file.startswith(self._libraries) or file.startswith(self._own)
+
+    def find_loaded(self) -> None:
+        """Once, in the fork server: the code of each function of the user's so far."""
+        functions = (each for each in gc.get_objects() if type(each) is FunctionType)
+        self.loaded = [each.__code__ for each in functions if each.__code__.co_filename in self]
 
     def line_at(self, frame: FrameType | None) -> dict[str, Any]:
         """The innermost `file` and `line` of the user's, from this frame outwards."""

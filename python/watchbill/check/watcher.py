@@ -47,6 +47,7 @@ class Watcher:
     def __init__(self, brief: dict[str, Any]) -> None:
         self._brief = brief
         self._users = UsersCode(brief["modules"])
+        self._users.find_loaded()
         self._step: dict[str, Any] = {}
         self._local = threading.local()
         self._lock = threading.Lock()
@@ -63,6 +64,8 @@ class Watcher:
             faulthandler.register(signal.SIGURG, stacks, all_threads=False)
         self._inherited_kib = _memory_kib()["RssAnon"]
         self._pid = os.getpid()
+        threaded = errand.get("pieces_per_worker", 1) > 1
+        self._state = StateWatch(self._users, self._note, threaded)
         if errand["role"] == "worker" and self._step["watched"]:
             errand["start_in"] = self._step["decoy"]
 
@@ -87,7 +90,7 @@ class Watcher:
         fresh = os.getpid() != self._pid
         with self._lock:
             if not self._begun:
-                self._begin(threads)
+                self._begin()
             self._running += 1
         if fresh:
             os.chdir(self._step["territory"]["directory"])
@@ -113,11 +116,10 @@ class Watcher:
             with self._lock:
                 self._running -= 1
 
-    def _begin(self, threads: int) -> None:
+    def _begin(self) -> None:
         self._begun = True
         os.chdir(self._step["decoy"])
         watch_streams(self._users, self._note)
-        self._state = StateWatch(self._users, self._note, threaded=threads > 1)
         self._write({"kind": "watched"})
         if "TMPDIR" in os.environ:
             # A socket's address is not led to the copy as a path is.
