@@ -135,7 +135,7 @@ def test_pieces_fail_when_the_scheduler_dies(script, tmp_path):
     [
         ({"workers": 0}, "workers"),
         ({"workers": "two"}, "whole number"),
-        ({"workers": 100_000}, "100,?000"),
+        ({"workers": 100_000, "min_workers": 100_000}, "100,?000"),
         ({"workers": 1, "engine": "ray"}, "no engine 'ray'"),
         ({"workers": 1, "preload": "no_such_module"}, "no_such_module"),
     ],
