@@ -105,7 +105,7 @@ class Driver {
   // Tries for a moment to finish this piece's future on the calling thread. Tries less often while
   // that keeps failing.
   void help(PieceId piece) {
-    if (closed) return;
+    if (closed || !exchange_.help_pays(monotonic_now())) return;
     if (helps_to_skip_ > 0) {
       --helps_to_skip_;
       return;

@@ -60,7 +60,7 @@ std::vector<Settled> Exchange::help(Seconds deadline) {
       turn(true);
       if (!settled_.empty()) return std::exchange(settled_, {});
     }
-    std::this_thread::yield();
+    polling_.yield();
   } while (monotonic_now() < deadline);
   return {};
 }

@@ -10,6 +10,7 @@
 #include <mutex>
 #include <thread>
 
+#include "pool/polling.hpp"
 #include "pool/switchboard.hpp"
 
 namespace watchbill::pool {
@@ -35,6 +36,7 @@ class Exchange {
   std::vector<Settled> collect();
   // Runs the switchboard on this thread until pieces are settled or the deadline passes.
   std::vector<Settled> help(Seconds deadline);
+  [[nodiscard]] bool help_pays(Seconds now) const { return polling_.pays(now); }
   // For `collect` to return: what a helper could not deal with.
   void put_back(std::vector<Settled> settled);
   // Something that the dispatcher reads has changed.
@@ -65,6 +67,7 @@ class Exchange {
   std::mutex intake_mutex_;
   std::vector<Span> intake_;
 
+  Polling polling_;
   Descriptor bell_;
   std::atomic<bool> quiet_ = true;    // nothing is queued or running
   std::atomic<bool> active_ = false;  // a submitter or helper has been here since the last turn

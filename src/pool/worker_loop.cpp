@@ -178,9 +178,10 @@ bool WorkerLoop::read_more() {
   const Seconds start = monotonic_now();
   auto read = Inflow::Read::nothing;
   while (read == Inflow::Read::nothing) {
-    const bool polling = worth_polling_ && monotonic_now() < start + longest_poll;
+    const Seconds now = monotonic_now();
+    const bool polling = worth_polling_ && now < start + longest_poll && polling_.pays(now);
     read = inflow_.read(socket_.get(), !polling);
-    if (read == Inflow::Read::nothing) std::this_thread::yield();
+    if (read == Inflow::Read::nothing) polling_.yield();
   }
   worth_polling_ = monotonic_now() < start + longest_poll;
   ++reads_;

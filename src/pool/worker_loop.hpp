@@ -10,6 +10,7 @@
 
 #include "base/units.hpp"
 #include "pool/outbox.hpp"
+#include "pool/polling.hpp"
 #include "wire/board.hpp"
 
 namespace watchbill::pool {
@@ -67,6 +68,7 @@ class WorkerLoop {
   Inflow inflow_;
   PiecesHeader next_{};
   std::string grant_;
+  Polling polling_;
   bool worth_polling_ = false;
   bool unrelayed_ = false;
   Outbox outbox_;
