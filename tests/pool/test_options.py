@@ -60,10 +60,12 @@ def test_a_wide_piece_takes_several_workers_and_gives_them_back(pool, place):
     release(place.directory)
     assert narrow.result() == 0 and all(future.result() for future in wide)
 
-    cores, (count,) = pool.options(cores=2).submit(threads).result()
-    assert cores == count == 2
-    after = pool.map(lambda _: meet(place.directory, 4) and threads(), range(4))
-    assert list(after) == [(1, {1})] * 4
+    def in_each_worker(arrivals):
+        return list(pool.map(lambda _: meet(place.directory, arrivals) and threads(), range(4)))
+
+    assert in_each_worker(4) == [(1, {1})] * 4
+    assert pool.options(cores=2).submit(threads).result() == (2, {2})
+    assert in_each_worker(8) == [(1, {1})] * 4
 
 
 @on_every_pool("declared")
