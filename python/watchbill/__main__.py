@@ -9,6 +9,8 @@ from watchbill import _core
 def main() -> None:
     # Python's own handler would only set a flag that the core never looks at.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+    # If our caller ignored it, the kernel would discard our children's exit statuses.
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     sys.exit(_core.run_command_line(sys.argv[1:]))
 
 

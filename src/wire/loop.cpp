@@ -20,7 +20,7 @@ void await_signal(asio::signal_set& set, std::function<void(int)> handler) {
 bool ignored(int signal) {
   struct sigaction present{};
   sigaction(signal, nullptr, &present);
-  return signal != SIGCHLD && present.sa_handler == SIG_IGN;
+  return present.sa_handler == SIG_IGN;
 }
 
 }  // namespace

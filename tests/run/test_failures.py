@@ -1,5 +1,7 @@
 """Every way a step can end badly is named, and takes nothing else with it."""
 
+import sys
+
 import pytest
 
 TWO_NODES = ("--local-nodes", 2, "--cores-per-node", 2)
@@ -87,3 +89,21 @@ def test_an_impossible_suite_is_refused_before_anything_starts(make_suite, sourc
     output = suite.run(*TWO_NODES, status=2)
     assert all(word in output for word in words), output
     assert not suite.path("fine", "ran").exists()
+
+
+def test_a_failed_command_fails_though_the_caller_ignores_sigchld(make_suite):
+    # An ignored signal is inherited, and for this one the kernel then discards exit statuses.
+    ignoring = (
+        "import os, signal, sys; signal.signal(signal.SIGCHLD, signal.SIG_IGN); "
+        "os.execv(sys.argv[1], sys.argv[1:])"
+    )
+    suite = make_suite(
+        """
+        model = wb.Step(component, "model")
+        model.args = [["sh", "-c", "exit 3"]]
+        task.add_step(model)
+        """,
+        prefix=[sys.executable, "-c", ignoring],
+    )
+    suite.run(status=1)
+    assert "exited with status 3" in suite.steps["model"]["error"]
