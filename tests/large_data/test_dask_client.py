@@ -9,6 +9,7 @@ import dask
 import dask.array as da
 import distributed
 import numpy as np
+import psutil
 import pytest
 import xarray as xr
 
@@ -123,10 +124,32 @@ def test_a_lost_worker_is_final_and_nothing_runs_twice(tmp_path, when):
             client.submit(abs, future).result()
         assert lost.value.cause == ("exit" if when == "running" else "signal")
         assert runs.read_text().split() == [lost.value.node]
+        assert list(pool.map(abs, range(-4, 0))) == [4, 3, 2, 1]
         with pool.dask():
             assert da.ones(100, chunks=10).sum().compute() == 100
         recovered = True
     assert recovered
+
+
+@pytest.mark.parametrize("node", ["node0", "node1"])  # the first has Dask's scheduler too
+def test_a_lost_node_is_final_and_nothing_runs_twice(tmp_path, node):
+    runs = tmp_path / "runs"
+
+    def end_own_resident():
+        with runs.open("a") as file:
+            print(wb.here().node, file=file)
+        psutil.Process().parent().parent().kill()  # above the fork server
+        signal.pause()
+
+    with contextlib.suppress(wb.WorkerLost), wb.Pool(2, min_workers=1, **TWO_NODES) as pool:
+        with pytest.raises(wb.WorkerLost) as lost, pool.dask() as client:
+            nodes = client.run(lambda: wb.here().node)
+            worker = next(address for address in nodes if nodes[address] == node)
+            client.submit(end_own_resident, workers=worker, allow_other_workers=True).result()
+        survivor = pool.submit(lambda: wb.here().node).result()
+    assert (lost.value.cause, lost.value.node) == ("node_lost", node)
+    assert runs.read_text().split() == [node]
+    assert {survivor, node} == {"node0", "node1"}
 
 
 def test_after_a_loss_every_way_of_waiting_raises():

@@ -209,16 +209,23 @@ class Driver:
             if self.exchange.closed:
                 raise self.closed_error()
             if self._dask_client is None:
-                self.exchange.pause(True)
-                try:
-                    self._await_rest(queue_too=False)
-                    address, contacts, loss = stack.enter_context(self._roster.on_dask())
-                finally:
-                    self.exchange.pause(False)
+                with self._at_rest():
+                    on_dask = self._roster.on_dask(self._at_rest)
+                    address, contacts, loss = stack.enter_context(on_dask)
                 client = dask_client.client(address, self.terms["key"], contacts, loss)
                 self._dask_client = stack.enter_context(client)
                 stack.callback(setattr, self, "_dask_client", None)
             yield self._dask_client
+
+    @contextlib.contextmanager
+    def _at_rest(self) -> Iterator[None]:
+        """No piece is on any worker, so that workers can be replaced."""
+        self.exchange.pause(True)
+        try:
+            self._await_rest(queue_too=False)
+            yield
+        finally:
+            self.exchange.pause(False)
 
     def shutdown(self, *, wait: bool = True, cancel_futures: bool = False) -> None:
         if self._disowned:

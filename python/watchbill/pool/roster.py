@@ -5,7 +5,7 @@ from __future__ import annotations
 import concurrent.futures
 import contextlib
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from watchbill import _core
@@ -37,6 +37,7 @@ class Roster:
         self._joined = 0
         self._dask_ready: dict[str, Any] | None = None
         self._dask_loss: Loss | None = None
+        self._dask_workers: set[int] = set()  # those of the latest block that are still here
         self._cost: dict[str, Any] = {}
         exchange.may_attach = self.engine == "embedded"
         self._thread = threading.Thread(target=self._listen, name="watchbill-lease", daemon=True)
@@ -54,7 +55,9 @@ class Roster:
         self._raise_trouble()
 
     @contextlib.contextmanager
-    def on_dask(self) -> Iterator[tuple[str, list[str], Loss]]:
+    def on_dask(
+        self, at_rest: Callable[[], contextlib.AbstractContextManager[None]]
+    ) -> Iterator[tuple[str, list[str], Loss]]:
         """Freezes the lease on Dask. Gives its scheduler, its workers, and their first loss."""
         self._exchange.may_attach = False
         self._dask_ready = None
@@ -67,8 +70,16 @@ class Roster:
             assert self._dask_loss is not None
             yield ready["address"], ready["contacts"], self._dask_loss
         finally:
-            self._dask_loss = None
-            self._link.send({"type": "end_dask"})
+            loss, self._dask_loss = self._dask_loss, None
+            if loss is None or not loss.done() or self.trouble:
+                self._link.send({"type": "end_dask"})
+            else:
+                # After a loss the run replaces the other workers too, so they must hold no piece.
+                with at_rest(), self._changed:
+                    self._link.send({"type": "end_dask"})
+                    self._changed.wait_for(
+                        lambda: not self._dask_workers or self.trouble, _SECONDS_FOR_THE_MINIMUM
+                    )
 
     def close(self, cost: dict[str, Any]) -> dict[str, Any]:
         """Returns once the workers are gone, with the run's account of the cost."""
@@ -103,12 +114,15 @@ class Roster:
             case "worker_lost":
                 self.lost += 1
                 self._exchange.hear(message)
+                self._dask_workers.discard(message["worker"])
                 self._fail_dask(failures.loss_of(message, self._owner))
             case "worker_retired" | "drain" | "lease_final":
                 self._exchange.hear(message)
+                self._dask_workers.discard(message.get("worker", 0))
             case "dask_ready":
                 contacts = {each["worker"]: each["contact"] for each in self._exchange.workers()}
                 present = [contacts[worker] for worker in message["workers"] if worker in contacts]
+                self._dask_workers = contacts.keys() & message["workers"]
                 self._dask_loss = Loss()
                 self._dask_ready = {**message, "contacts": present}
             case "lease_failed":
