@@ -7,8 +7,8 @@ from collections.abc import Iterable
 
 from watchbill.errors import Refusal
 
-_SECTION = re.compile(r"\[\s*([^\]]*?)\s*\]\s*(?:[#;].*)?")
-_OPTION = re.compile(r"([^=:\[]+?)\s*[=:]\s*(.*)")
+_SECTION = re.compile(r"\[([^\]]*)\]\s*(?:[#;].*)?")
+_OPTION = re.compile(r"([^=:\[]+)[=:]\s*(.*)")
 _LOOKS_LIKE_OPTION = re.compile(r"\w+\s*=(?!=).*|\[[A-Za-z_][\w.]*\]")
 _QUOTED_OR_COMMENT = re.compile(r"""(?<!\w)(?:"[^"]*"|'[^']*')|(?P<comment>(?<!\S)#+(?!\S))""")
 _TO_ESCAPE = re.compile(r"(?<!\S)(?=\\+#|#+(?!\S))|(?<=\n)(?=\\*[#;])")
@@ -57,7 +57,7 @@ class _Tidier:
         if self.indent is not None and indent > self.indent:
             return self.continuation(text, trusted=self.written_by_us and line[0] == "\t")
         if found := _SECTION.fullmatch(text):
-            self.section, self.indent = found[1], None
+            self.section, self.indent = found[1].strip(), None
             self.note("", f"[{self.section}]")
             return f"[{self.section}]"
         if not (found := _OPTION.fullmatch(text)):
@@ -65,11 +65,12 @@ class _Tidier:
                 f"cannot make sense of '{text[:60]}'",
                 "write '[section]' or 'option = value', or start a comment with #",
             )
-        self.note(found[1].lower(), f"'{found[1]}'")
+        option = found[1].rstrip()
+        self.note(option.lower(), f"'{option}'")
         value = self.checked(found[2])
         self.indent = indent
         self.value_is_open = not value or value[-1] in ",([{"
-        return f"{found[1]} = {value}"
+        return f"{option} = {value}"
 
     def note(self, option: str, name: str) -> None:
         if not self.section:
