@@ -3,9 +3,9 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 
-#include <array>
 #include <cstring>
 
+#include "base/host.hpp"
 #include "base/refusal.hpp"
 
 namespace watchbill {
@@ -17,12 +17,6 @@ constexpr const char* lock_name = ".watchbill.lock";
 struct flock whole_file() { return {.l_type = F_WRLCK, .l_whence = SEEK_SET}; }
 
 }  // namespace
-
-std::string host_name() {
-  std::array<char, 256> name{};
-  gethostname(name.data(), name.size() - 1);
-  return name.data();
-}
 
 std::string this_process() { return fmt::format("process {} on {}", getpid(), host_name()); }
 

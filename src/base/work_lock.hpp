@@ -23,7 +23,6 @@ class WorkLock {
   Descriptor file_;
 };
 
-std::string host_name();
 std::string this_process();  // as WorkLock::owner names it
 
 }  // namespace watchbill

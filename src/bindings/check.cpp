@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "base/work_lock.hpp"
+#include "base/host.hpp"
 #include "bindings/bindings.hpp"
 #include "bindings/json_caster.hpp"
 #include "check/tracer.hpp"

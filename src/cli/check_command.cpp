@@ -9,6 +9,7 @@
 #include "check/check.hpp"
 #include "check/wording.hpp"
 #include "cli/commands.hpp"
+#include "cli/loading.hpp"
 #include "run/run.hpp"
 
 namespace watchbill {
@@ -45,15 +46,9 @@ class Scratch {
   bool keep_;
 };
 
-Plan load_plan(const Interpreter& python, const Path& directory,
-               const std::optional<std::string>& suite) {
-  return read_plan(call_in_child(python, "watchbill.commands:load_plan",
-                                 {{"directory", fs::absolute(directory).string()},
-                                  {"suite", or_null(suite)},
-                                  {"mode", "plan"},
-                                  {"steps", nullptr},
-                                  {"skip_steps", nullptr},
-                                  {"declared_edges_only", true}}));
+Plan declared_plan(const Interpreter& python, const Path& directory,
+                   const std::optional<std::string>& suite) {
+  return load_plan(python, {.directory = directory, .suite = suite, .declared_edges_only = true});
 }
 
 Json check_plan(const Interpreter& python, const Plan& plan, const Arguments& arguments) {
@@ -90,7 +85,7 @@ Json check_source(const Interpreter& python, Arguments arguments) {
                 keywords);
   arguments.options.scratch = scratch.path();
   arguments.options.throwaway = true;
-  return check_plan(python, load_plan(python, work_dir, std::nullopt), arguments);
+  return check_plan(python, declared_plan(python, work_dir, std::nullopt), arguments);
 }
 
 Json check_work_dir(const Interpreter& python, const Path& directory,
@@ -101,12 +96,12 @@ Json check_work_dir(const Interpreter& python, const Path& directory,
   }
   const bool at_base =
       !fs::exists(directory / "task.pickle") && !fs::exists(directory / "step.pickle");
-  Plan plan = load_plan(python, directory, at_base ? suite : std::nullopt);
+  Plan plan = declared_plan(python, directory, at_base ? suite : std::nullopt);
   if (!at_base) {  // what the rest of the suite writes matters too
     if (arguments.options.steps.empty()) {
       for (const Step& step : plan.steps) arguments.options.steps.push_back(step.path);
     }
-    plan = load_plan(python, plan.work_dir, suite);
+    plan = declared_plan(python, plan.work_dir, suite);
   }
   if (arguments.options.throwaway) {
     arguments.options.scratch = plan.work_dir.parent_path();

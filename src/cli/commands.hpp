@@ -14,8 +14,12 @@ struct Invocation {
 };
 
 void add_check_command(CLI::App& app, Invocation& invocation);
+void add_list_command(CLI::App& app, Invocation& invocation);
 void add_plan_command(CLI::App& app, Invocation& invocation);
 void add_setup_commands(CLI::App& app, Invocation& invocation);
+// The file or package that defines the components.
+void add_source_argument(CLI::App& command, std::optional<std::string>& source);
+
 struct Pretence;
 
 // --local-nodes and its kin.

@@ -21,6 +21,7 @@ int run_command_line(std::vector<std::string> arguments, const Interpreter& pyth
       "128 + the signal when interrupted.");
   Invocation invocation{python};
   add_plan_command(app, invocation);
+  add_list_command(app, invocation);
   add_setup_commands(app, invocation);
   add_run_commands(app, invocation);
   add_check_command(app, invocation);

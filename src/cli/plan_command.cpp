@@ -7,6 +7,7 @@
 #include "base/refusal.hpp"
 #include "cli/commands.hpp"
 #include "cli/forecast_text.hpp"
+#include "cli/loading.hpp"
 #include "cluster/hardware.hpp"
 #include "plan/trace.hpp"
 #include "record/recorder.hpp"
@@ -46,13 +47,7 @@ Plan load_trace(const Path& file) {
 }
 
 Plan load_suite(const PlanOptions& options, const Interpreter& python) {
-  Plan plan = read_plan(call_in_child(python, "watchbill.commands:load_plan",
-                                      {{"directory", std::filesystem::canonical(options.source)},
-                                       {"suite", or_null(options.suite)},
-                                       {"mode", "plan"},
-                                       {"steps", nullptr},
-                                       {"skip_steps", nullptr},
-                                       {"declared_edges_only", false}}));
+  Plan plan = load_plan(python, {.directory = options.source, .suite = options.suite});
   for (Step& step : plan.steps) {
     if (!options.remaining && !step.cached()) step.finished = nullptr;
   }

@@ -3,6 +3,7 @@
 
 #include "base/work_lock.hpp"
 #include "cli/commands.hpp"
+#include "cli/loading.hpp"
 #include "run/run.hpp"
 
 namespace watchbill {
@@ -10,31 +11,16 @@ namespace {
 
 struct RunArguments {
   std::string source;
-  std::string directory = ".";
-  std::optional<std::string> suite;
+  PlanChoice choice{.mode = "parallel"};
   std::optional<std::string> config_file;
   std::optional<std::string> baseline_dir;
-  std::vector<std::string> steps;
-  std::vector<std::string> skip_steps;
-  bool declared_edges_only = false;
   Pretence pretence;
   RunOptions options;
 };
 
-Json unless_empty(const std::vector<std::string>& names) {
-  return names.empty() ? Json() : Json(names);
-}
-
 int run_steps(const Interpreter& python, const RunArguments& arguments,
               std::optional<WorkLock> lock) {
-  const Plan plan = read_plan(
-      call_in_child(python, "watchbill.commands:load_plan",
-                    {{"directory", std::filesystem::absolute(arguments.directory).string()},
-                     {"suite", or_null(arguments.suite)},
-                     {"mode", arguments.options.serial ? "serial" : "parallel"},
-                     {"steps", unless_empty(arguments.steps)},
-                     {"skip_steps", unless_empty(arguments.skip_steps)},
-                     {"declared_edges_only", arguments.declared_edges_only}}));
+  const Plan plan = load_plan(python, arguments.choice);
   if (!lock) lock.emplace(plan.work_dir);
   return run_plan(python, plan, arguments.pretence, arguments.options);
 }
@@ -50,7 +36,9 @@ void add_run(CLI::App& app, Invocation& invocation) {
       "run", "Set up every task in a Python file and run them all; run it again to resume");
   command.add_option("file", arguments->source, "The file or package that defines the components")
       ->required();
-  command.add_option("-w,--work_dir", arguments->directory, "Where outputs, logs and results go")
+  command
+      .add_option("-w,--work_dir", arguments->choice.directory,
+                  "Where outputs, logs and results go")
       ->required();
   command.add_option("-f,--config_file", arguments->config_file, "Config options of your own");
   command.add_option("-b,--baseline_dir", arguments->baseline_dir,
@@ -58,13 +46,13 @@ void add_run(CLI::App& app, Invocation& invocation) {
   add_common_options(command, *arguments);
   command.footer("Example: watchbill run analysis.py -w work");
   command.callback([&invocation, arguments] {
-    WorkLock lock(arguments->directory);
+    WorkLock lock(arguments->choice.directory);
     call_in_child(invocation.python, "watchbill.commands:set_up_for_run",
                   {{"source", arguments->source},
-                   {"work_dir", std::filesystem::absolute(arguments->directory).string()},
+                   {"work_dir", std::filesystem::absolute(arguments->choice.directory).string()},
                    {"config_file", or_null(arguments->config_file)},
                    {"baseline_dir", or_null(arguments->baseline_dir)}});
-    arguments->suite = "custom";
+    arguments->choice.suite = "custom";
     invocation.status = run_steps(invocation.python, *arguments, std::move(lock));
   });
 }
@@ -72,20 +60,23 @@ void add_run(CLI::App& app, Invocation& invocation) {
 void add_runner(CLI::App& app, Invocation& invocation, bool serial) {
   auto arguments = std::make_shared<RunArguments>();
   arguments->options.serial = serial;
+  if (serial) arguments->choice.mode = "serial";
   auto& command =
       serial
           ? *app.add_subcommand("serial",
                                 "Run a suite, task or step that is set up, one step at a time")
           : *app.add_subcommand(
                 "parallel", "Run a suite, task or step that is set up, over the whole allocation");
-  command.add_option("suite", arguments->suite, "Which suite, if the directory holds several");
-  command.add_option("-w,--work_dir", arguments->directory,
+  command.add_option("suite", arguments->choice.suite,
+                     "Which suite, if the directory holds several");
+  command.add_option("-w,--work_dir", arguments->choice.directory,
                      "The suite's, task's or step's directory (default: this one)");
-  command.add_option("--steps", arguments->steps, "In a task's directory: run only these steps");
-  command.add_option("--skip_steps", arguments->skip_steps,
+  command.add_option("--steps", arguments->choice.steps,
+                     "In a task's directory: run only these steps");
+  command.add_option("--skip_steps", arguments->choice.skip_steps,
                      "In a task's directory: leave these out");
   if (!serial) {
-    command.add_flag("--declared-edges-only", arguments->declared_edges_only,
+    command.add_flag("--declared-edges-only", arguments->choice.declared_edges_only,
                      "In a Polaris work directory: do not keep each task's step order");
   }
   add_common_options(command, *arguments);

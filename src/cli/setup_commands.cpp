@@ -1,10 +1,11 @@
-// list, setup, suite and cache. Python does the work, since it touches the users' objects.
+// setup, suite and cache. Python does the work, since it touches the users' objects.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <memory>
 #include <optional>
 
+#include "base/command.hpp"
 #include "base/refusal.hpp"
 #include "base/units.hpp"
 #include "base/work_lock.hpp"
@@ -17,86 +18,6 @@ using Text = std::optional<std::string>;
 using Words = std::vector<std::string>;
 
 std::string text_of(const Json& row, const char* field) { return row[field].get<std::string>(); }
-
-void add_source(CLI::App& command, Text& source) {
-  command.add_option("source", source,
-                     "A Python file or package with components (default: those installed)");
-}
-
-struct Listing {
-  Text source;
-  Text expression;
-  std::optional<int> number;
-  bool machines = false;
-  bool suites = false;
-  bool verbose = false;
-  bool json = false;
-};
-
-void print_tasks(const Json& rows, bool verbose) {
-  fmt::print("Tasks:\n");
-  for (const auto& task : rows) {
-    fmt::print("{:4}: {}\n", task["number"].get<int>(), text_of(task, "path"));
-    if (!verbose) continue;
-    for (const auto& step : task["steps"]) {
-      fmt::print("        - {}: {}\n", text_of(step, "name"), text_of(step, "path"));
-    }
-  }
-}
-
-void print_machines(const Json& rows, bool verbose) {
-  fmt::print("Machines:\n");
-  for (const auto& machine : rows) {
-    fmt::print("  {}\n", text_of(machine, "name"));
-    if (verbose) fmt::print("    {}\n", fmt::join(machine["files"].get<Words>(), "\n    "));
-  }
-}
-
-void print_suites(const Json& rows, bool verbose) {
-  fmt::print("Suites:\n");
-  for (const auto& suite : rows) {
-    fmt::print("  -c {} -t {}\n", text_of(suite, "component"), text_of(suite, "name"));
-    if (!verbose) continue;
-    if (suite.contains("error")) fmt::print("      error: {}\n", text_of(suite, "error"));
-    for (const auto& task : suite["tasks"].get<Words>()) fmt::print("      {}\n", task);
-  }
-}
-
-void list(const Listing& listing, const Interpreter& python) {
-  Json keywords{{"source", or_null(listing.source)}};
-  std::string kind = "tasks";
-  auto* print = &print_tasks;
-  if (listing.machines) {
-    kind = "machines";
-    print = &print_machines;
-  } else if (listing.suites) {
-    kind = "suites";
-    print = &print_suites;
-  } else {
-    keywords["expression"] = or_null(listing.expression);
-    keywords["number"] = or_null(listing.number);
-  }
-  const Json rows = call_in_child(python, "watchbill.commands:list_" + kind, keywords);
-  if (listing.json) {
-    fmt::print("{}\n", rows.dump(2, ' ', false, Json::error_handler_t::replace));
-  } else {
-    print(rows, listing.verbose);
-  }
-}
-
-void add_list(CLI::App& app, Invocation& invocation) {
-  auto listing = std::make_shared<Listing>();
-  auto& command = *app.add_subcommand("list", "List tasks, machines or suites");
-  add_source(command, listing->source);
-  command.add_option("-t,--task_expr", listing->expression,
-                     "Only tasks whose path starts with this regular expression");
-  command.add_option("-n,--number", listing->number, "Only the task with this number");
-  auto* machines = command.add_flag("--machines", listing->machines, "List machines instead");
-  command.add_flag("--suites", listing->suites, "List suites instead")->excludes(machines);
-  command.add_flag("-v,--verbose", listing->verbose, "Add each one's steps, files or tasks");
-  command.add_flag("--json", listing->json, "Print JSON");
-  command.callback([listing, &invocation] { list(*listing, invocation.python); });
-}
 
 // What `setup` and `suite` have in common.
 struct Setting {
@@ -127,7 +48,7 @@ struct Setting {
 };
 
 void add_setting(CLI::App& command, Setting& setting) {
-  add_source(command, setting.source);
+  add_source_argument(command, setting.source);
   command.add_option("-w,--work_dir", setting.work_dir, "Where to set up")->required();
   command.add_option("-f,--config_file", setting.config_file, "Options that override all others");
   command.add_option("-m,--machine", setting.machine, "A machine's name, or its config file");
@@ -164,10 +85,10 @@ void set_up(const Setting& setting, const std::string& function, Json keywords,
   fmt::print("target cores: {}\nminimum cores: {}\n", done["target_cores"].get<std::int64_t>(),
              done["minimum_cores"].get<std::int64_t>());
   fmt::print("Run it in {} with: watchbill parallel {}\n", text_of(done, "work_dir"),
-             text_of(done, "suite"));
+             shell_words({text_of(done, "suite")}));
   if (done.contains("job_script")) {
     fmt::print("or on {} with: {} {}\n", count_of(done["nodes"], "node"), text_of(done, "submit"),
-               Path(text_of(done, "job_script")).filename().string());
+               shell_words({Path(text_of(done, "job_script")).filename().string()}));
   }
 }
 
@@ -251,8 +172,12 @@ void add_cache(CLI::App& app, Invocation& invocation) {
 
 }  // namespace
 
+void add_source_argument(CLI::App& command, Text& source) {
+  command.add_option("source", source,
+                     "A Python file or package with components (default: those installed)");
+}
+
 void add_setup_commands(CLI::App& app, Invocation& invocation) {
-  add_list(app, invocation);
   add_setup(app, invocation);
   add_suite(app, invocation);
   add_cache(app, invocation);

@@ -4,8 +4,8 @@
 
 #include <cstring>
 
+#include "base/host.hpp"
 #include "base/refusal.hpp"
-#include "base/work_lock.hpp"
 #include "cluster/allowance.hpp"
 #include "cluster/batch_jobs.hpp"
 #include "cluster/node_list.hpp"

@@ -1,7 +1,7 @@
 #include "cluster/ranks.hpp"
 
 #include "base/command.hpp"
-#include "base/work_lock.hpp"
+#include "base/host.hpp"
 #include "cluster/text.hpp"
 
 namespace watchbill {

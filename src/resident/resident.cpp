@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include "base/command.hpp"
+#include "base/host.hpp"
 #include "base/process_tree.hpp"
 #include "base/refusal.hpp"
-#include "base/work_lock.hpp"
 #include "cluster/resident_launch.hpp"
 #include "resident/supervisor.hpp"
 #include "wire/tls.hpp"

@@ -46,12 +46,11 @@ Descriptor open_log(const Path& log) {
                             "opening " + log.string()));
 }
 
-// As Python's subprocess gives it.
+}  // namespace
+
 int return_code(int status) {
   return WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
 }
-
-}  // namespace
 
 Launches::Launches(RunContext& run, const Step& step, const Placement& placement, ProcessId asker,
                    Answer answer, CancelStep cancel_step)

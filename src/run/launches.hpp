@@ -9,6 +9,9 @@
 
 namespace watchbill {
 
+// From a waitpid status, as Python's subprocess gives it.
+int return_code(int status);
+
 class Launches {
  public:
   using Answer = std::function<void(Json)>;

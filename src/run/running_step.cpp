@@ -205,7 +205,7 @@ void RunningStep::finish() {
   if (!ending_->returned) {
     fields["cause"] = cancel_cause_.empty() ? ending_->cause : cancel_cause_;
     if (const auto status = ending_->status) {
-      fields["returncode"] = WIFSIGNALED(*status) ? -WTERMSIG(*status) : WEXITSTATUS(*status);
+      fields["returncode"] = return_code(*status);
       if (WIFSIGNALED(*status)) fields["signal"] = signal_name(WTERMSIG(*status));
     }
   }

@@ -3,8 +3,8 @@
 
 #include <gmock/gmock.h>
 
+#include "base/host.hpp"
 #include "base/refusal.hpp"
-#include "base/work_lock.hpp"
 #include "cluster/allowance.hpp"
 #include "cluster/mpi_launch.hpp"
 #include "cluster/resident_launch.hpp"

@@ -1,0 +1,17 @@
+// The name of this machine.
+#pragma once
+
+#include <unistd.h>
+
+#include <array>
+#include <string>
+
+namespace watchbill {
+
+inline std::string host_name() {
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
+}  // namespace watchbill
