@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from watchbill.errors import Refusal
+from watchbill.replacing import replacing
 
 if TYPE_CHECKING:
     import xarray
@@ -73,14 +74,8 @@ class NetCDF:
         if dataset.__dask_graph__() is not None:
             dataset = dataset.compute()  # outside the lock: its tasks may call `read`
         options = {"format": self.format, "engine": self.engine, **options}
-        partial = path.with_name(f".{os.urandom(8).hex()}.partial")
-        try:
-            with _library:
-                dataset.to_netcdf(partial, **options)
-            partial.replace(path)
-        except BaseException:
-            partial.unlink(missing_ok=True)
-            raise
+        with replacing(path) as partial, _library:
+            dataset.to_netcdf(partial, **options)
 
     def read(
         self, path: str | os.PathLike[str], variables: list[str] | None = None, **options: Any

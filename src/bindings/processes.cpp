@@ -3,6 +3,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "base/process_tree.hpp"
 #include "base/refusal.hpp"
 #include "bindings/bindings.hpp"
 #include "bindings/json_caster.hpp"
@@ -58,6 +59,8 @@ void bind_processes(nb::module_& module) {
   module.def(
       "serve_pool", [](int caller) { serve_pool(this_interpreter(), Descriptor(caller)); },
       nb::arg("caller"));
+
+  module.def("tree_of", &tree_of, nb::arg("pid"));
 
   const auto unlocked = nb::call_guard<nb::gil_scoped_release>();
   nb::class_<Link>(module, "Link")

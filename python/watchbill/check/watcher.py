@@ -20,6 +20,7 @@ from watchbill.check import settings
 from watchbill.check.origin import UsersCode
 from watchbill.check.state import StateWatch
 from watchbill.check.streams import watch_streams
+from watchbill.memory import memory_kib
 from watchbill.resident import place
 
 
@@ -35,12 +36,6 @@ def warm(work_dir: str) -> None:
     if brief["warm"]:
         entries.find(brief["warm"])(work_dir=brief["surroundings"]["view"]["work_dir"])
     watch.watcher = Watcher(brief)
-
-
-def _memory_kib() -> dict[str, int]:
-    with open("/proc/self/status", errors="replace") as status:
-        fields = (line.split() for line in status if line.startswith(("VmHWM", "Rss")))
-        return {name[:-1]: int(size) for name, size, _ in fields}
 
 
 class Watcher:
@@ -62,7 +57,7 @@ class Watcher:
         if self._brief["traced"]:
             stacks = _core.continue_traced(self._assignment, stays_python=True)
             faulthandler.register(signal.SIGURG, stacks, all_threads=False)
-        self._inherited_kib = _memory_kib()["RssAnon"]
+        self._inherited_kib = memory_kib()["RssAnon"]
         self._pid = os.getpid()
         threaded = errand.get("pieces_per_worker", 1) > 1
         self._state = StateWatch(self._users, self._note, threaded)
@@ -143,7 +138,7 @@ class Watcher:
 
     def _note_memory(self) -> None:
         """The resident samples memory; the kernel's high-water mark also catches a brief peak."""
-        now = _memory_kib()
+        now = memory_kib()
         peak = (now["VmHWM"] - now["RssFile"] - now["RssShmem"] - self._inherited_kib) // 1024
         errand = place.errand
         limit = self._step["memory_mib"]

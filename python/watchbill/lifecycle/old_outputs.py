@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-import shutil
 from collections.abc import Container
 
 from watchbill.errors import Refusal
+from watchbill.replacing import remove
 from watchbill.step import Step
 from watchbill.workdir.completion import MARKER, stamp
 from watchbill.workdir.pickles import AFTER_RUN
@@ -48,10 +48,8 @@ class OldOutputs:
             if path in records or has_inputs or not inside:
                 signs = [path, *records.get(path, ())]
                 self._left[path] = (signs, list(map(_version, signs)))
-            elif is_tree:
-                shutil.rmtree(path)
             else:
-                os.unlink(path)
+                remove(path)
 
     def require_rewritten(self) -> None:
         for path, (signs, before) in self._left.items():

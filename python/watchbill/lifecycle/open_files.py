@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import gc
-import glob
 import io
 import os
 import stat
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
+from watchbill import _core
 from watchbill.errors import Refusal
 
 # Outermost first, since closing a wrapper writes to the file beneath it.
@@ -39,7 +39,7 @@ def close_files(directory: str, outputs: list[str]) -> None:
 
     if any(map(is_the_steps, own.values())):
         _close_objects(is_the_steps)
-    for pid in ("self", *_descendants("self")):
+    for pid in ("self", *map(str, _core.tree_of(os.getpid())[1:])):
         for path in filter(is_output, _written_by(pid, streams=pid != "self").values()):
             holder = "the step" if pid == "self" else f"process {pid}, which the step started,"
             raise Refusal(
@@ -69,14 +69,6 @@ def _has_children() -> bool:
     except ChildProcessError:
         return False
     return True
-
-
-def _descendants(pid: str) -> Iterator[str]:
-    for listing in glob.glob(f"/proc/{pid}/task/*/children"):
-        with contextlib.suppress(OSError), open(listing) as file:
-            for child in file.read().split():
-                yield child
-                yield from _descendants(child)
 
 
 def _close_objects(wanted: Callable[[str], bool]) -> None:

@@ -23,6 +23,7 @@ from watchbill.lifecycle import old_outputs
 from watchbill.lifecycle.open_files import close_files
 from watchbill.lifecycle.scratch import close_scratch, open_scratch
 from watchbill.lifecycle.waiting import await_files
+from watchbill.memory import memory_kib
 from watchbill.resident import place
 from watchbill.resources import take_grant
 from watchbill.step import SCRATCH, Step
@@ -173,8 +174,7 @@ def judge(step: Step, verdict: Verdict) -> None:
 
 
 def _memory_used() -> dict[str, int]:
-    with open("/proc/self/status", errors="replace") as status:
-        kib = {line[:5]: int(line.split()[1]) for line in status if line[:5] in ("VmHWM", "VmRSS")}
+    kib = memory_kib()
     return {
         "peak_mib": kib["VmHWM"] // 1024,
         "held_mib": kib["VmRSS"] // 1024,

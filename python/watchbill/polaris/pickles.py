@@ -14,7 +14,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from watchbill.errors import Refusal
-from watchbill.spelling import suggest
+from watchbill.workdir.plan import choose_suite
 
 _HEAD = 4096  # a task's or step's component is among its first attributes
 
@@ -50,17 +50,10 @@ def _is_polariss(file: str) -> bool:
 def choose(directory: str, suite: str | None) -> str:
     """The name of the pickle that `polaris serial [suite]` would run there."""
     names = names_in(directory)
-    if suite is not None:
-        name = suite.removesuffix(".pickle")
-        if name not in names:
-            raise Refusal(f"no suite '{name}' is set up in {directory}", suggest(name, names))
-        return name
     for name in ("task", "step"):
-        if name in names:
+        if suite is None and name in names:
             return name
-    if len(names) > 1:
-        raise Refusal(f"several suites are set up in {directory}", f"name one: {', '.join(names)}")
-    return names[0]
+    return choose_suite(suite and suite.removesuffix(".pickle"), names, directory)
 
 
 @functools.cache

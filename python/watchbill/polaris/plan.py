@@ -12,9 +12,8 @@ from typing import Any
 from watchbill.errors import Refusal
 from watchbill.polaris import edges, machine, pickles, version
 from watchbill.polaris.markers import stored_verdict
-from watchbill.spelling import suggest
 from watchbill.text_files import read_bytes
-from watchbill.workdir.plan import LOGS, step_names
+from watchbill.workdir.plan import LOGS, require_steps, step_names
 
 _BOUNDLESS = {
     **dict.fromkeys(("cores", "nodes", "cores_per_node", "gpus", "gpus_per_node"), sys.maxsize),
@@ -59,9 +58,7 @@ class _Planner:
             for path, task in self.suite.tasks.items()
         }
         known = {word for task in words.values() for pair in task.values() for word in pair}
-        for word in (*(only or ()), *skip):
-            if word not in known:
-                raise Refusal(f"there is no step '{word}' here", suggest(word, known))
+        require_steps([*(only or ()), *skip], known)
         chosen = {}
         for path, task in self.suite.tasks.items():
             if only or self.name == "step":

@@ -12,6 +12,7 @@ from typing import Any
 
 from watchbill import _core, entries
 from watchbill.errors import Refusal
+from watchbill.memory import memory_kib
 from watchbill.resident import hazards
 
 _STOP_PATIENCE = 30  # seconds
@@ -74,14 +75,9 @@ def _is_forkable() -> bool:
         and not hazards.started_mpi()
         and sys.stdout is sys.__stdout__
         and sys.stderr is sys.__stderr__
-        and _private_mib() < 1024  # beyond this, each worker's fork costs more than the imports
+        # Beyond a GiB, each worker's fork costs more than the imports.
+        and memory_kib()["RssAnon"] < 2**20
     )
-
-
-def _private_mib() -> int:
-    with open("/proc/self/statm") as statm:
-        _, resident, shared, *_ = map(int, statm.read().split())
-    return (resident - shared) * os.sysconf("SC_PAGE_SIZE") >> 20
 
 
 def _fork(ours: socket.socket, theirs: socket.socket) -> int:

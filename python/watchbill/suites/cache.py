@@ -11,6 +11,7 @@ import shutil
 
 from watchbill.config.stored import StoredConfig
 from watchbill.errors import Refusal
+from watchbill.replacing import replacing
 from watchbill.spelling import suggest
 from watchbill.step import Step
 from watchbill.suites import databases
@@ -132,6 +133,5 @@ _catalog_above = functools.cache(Catalog.find)
 def _store(output: str, copy: str) -> None:
     if not os.path.exists(copy):
         os.makedirs(os.path.dirname(copy), exist_ok=True)
-        partial = f"{copy}.{os.getpid()}.partial"
-        (shutil.copytree if os.path.isdir(output) else shutil.copyfile)(output, partial)
-        os.replace(partial, copy)
+        with replacing(copy) as partial:
+            (shutil.copytree if os.path.isdir(output) else shutil.copyfile)(output, partial)

@@ -20,10 +20,7 @@ def set_up_lone_step(step: Step, work_dir: str, config_file: str | None = None) 
 
     Those are its component's, and any that it or they refer to. The originals stay as they were.
     """
-    # A component leaves its tasks and steps out of an ordinary copy.
-    whole = object.__new__(type(step.component))
-    copied: dict[int, object] = {id(step.component): whole}
-    vars(whole).update(copy.deepcopy(vars(step.component), copied))
+    copied: dict[int, object] = {}
     twin = copy.deepcopy(step, copied)
     steps = [each for each in copied.values() if isinstance(each, Step)]
     components = list(dict.fromkeys([twin.component, *(each.component for each in steps)]))

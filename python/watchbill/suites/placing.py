@@ -12,10 +12,11 @@ from collections.abc import Callable
 
 from watchbill.errors import Refusal
 from watchbill.fingerprint import digest
+from watchbill.replacing import remove, replacing
 from watchbill.text_files import read_bytes, write_atomically, write_if_changed
 from watchbill.workdir.completion import stamp
 
-_LEDGER = ".placed.json"
+_RECORD = ".placed.json"
 
 
 def link(target: str, path: str) -> bool:
@@ -52,16 +53,16 @@ class Placer:
     @functools.cached_property
     def _files(self) -> dict[str, list[str | None]]:
         with contextlib.suppress(ValueError, KeyError, TypeError):
-            ledger = json.loads(read_bytes(f"{self._directory}/{_LEDGER}") or b"")
-            if ledger["version"] == 1:
-                return dict(ledger["files"])
+            record = json.loads(read_bytes(f"{self._directory}/{_RECORD}") or b"")
+            if record["version"] == 1:
+                return dict(record["files"])
         return {}
 
     def link(self, target: str, path: str) -> bool:
         if link(target, path):
             return True
         if self._is_as_left(path):
-            _remove(path)
+            remove(path)
             return link(target, path)
         print(f"note: {path} is not a link, so it is used in the place of {target}")
         return False
@@ -74,9 +75,8 @@ class Placer:
             )
 
         def make() -> None:
-            _remove(partial := f"{path}.partial")
-            (shutil.copytree if os.path.isdir(source) else shutil.copy)(source, partial)
-            os.replace(partial, path)
+            with replacing(path, sole_writer=True) as partial:
+                (shutil.copytree if os.path.isdir(source) else shutil.copy)(source, partial)
 
         self._place(path, f"{source} {origin}", make)
 
@@ -88,8 +88,8 @@ class Placer:
 
     def note(self, path: str, origin: str) -> None:
         self._files[path] = [origin, stamp(path, self._directory)]
-        ledger = json.dumps({"version": 1, "files": self._files})
-        write_if_changed(f"{self._directory}/{_LEDGER}", ledger.encode())
+        record = json.dumps({"version": 1, "files": self._files})
+        write_if_changed(f"{self._directory}/{_RECORD}", record.encode())
 
     def _is_as_left(self, path: str) -> bool:
         return path in self._files and self._files[path][1] == stamp(path, self._directory)
@@ -100,14 +100,7 @@ class Placer:
                 return
             if not self._is_as_left(path):
                 set_aside(path, "was edited, and is made again because its source changed")
-        _remove(path)
+        remove(path)
         os.makedirs(os.path.dirname(path), exist_ok=True)
         make()
         self.note(path, origin)
-
-
-def _remove(path: str) -> None:
-    if os.path.isdir(path) and not os.path.islink(path):
-        shutil.rmtree(path)
-    elif os.path.lexists(path):
-        os.unlink(path)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
+from collections.abc import Collection
 from typing import Any
 
 from watchbill.config import Config
@@ -32,6 +33,22 @@ def step_names(text: str, task: str, known: dict[str, Any]) -> list[str]:
         if name not in known:
             raise Refusal(f"task '{task}' has no step '{name}'", suggest(name, known))
     return list(dict.fromkeys(names))
+
+
+def require_steps(words: list[str], known: set[str]) -> None:
+    """Refuses any of the user's words that is no step's name or path."""
+    for word in words:
+        if word not in known:
+            raise Refusal(f"there is no step '{word}' here", suggest(word, known))
+
+
+def choose_suite(suite: str | None, known: Collection[str], directory: str) -> str:
+    """The suite that the user named, or else the only one."""
+    if suite is None and len(known) > 1:
+        raise Refusal(f"several suites are set up in {directory}", f"name one: {', '.join(known)}")
+    if suite is not None and suite not in known:
+        raise Refusal(f"no suite '{suite}' is set up in {directory}", suggest(suite, known))
+    return next(iter(known)) if suite is None else suite
 
 
 class Planner:
@@ -89,23 +106,12 @@ class Planner:
         }
 
     def suite_named(self, suite: str | None, here: str) -> str:
-        suites = self.catalog.suites
         if here != ".":
             raise Refusal(
                 f"{self.directory} holds no {f'suite {suite!r}' if suite else 'task or step'}",
                 f"run a suite from {self.catalog.work_dir}",
             )
-        if suite is None and len(suites) == 1:
-            return next(iter(suites))
-        if suite is None:
-            raise Refusal(
-                f"several suites are set up in {self.directory}", f"name one: {', '.join(suites)}"
-            )
-        if suite not in suites:
-            raise Refusal(
-                f"no suite '{suite}' is set up in {self.directory}", suggest(suite, suites)
-            )
-        return suite
+        return choose_suite(suite, self.catalog.suites, self.directory)
 
     def edited(self, config: str) -> Config | None:
         unchanged = self.judge.config_digest(config) == self.catalog.configs.get(config)
@@ -116,9 +122,7 @@ class Planner:
     ) -> dict[str, list[str]]:
         tasks = {path: self.catalog.tasks[path] for path in paths}
         known = {word for task in tasks.values() for pair in task["steps"].items() for word in pair}
-        for word in (*(only or ()), *skip):
-            if word not in known:
-                raise Refusal(f"there is no step '{word}' here", suggest(word, known))
+        require_steps([*(only or ()), *skip], known)
         chosen = {}
         for path, task in tasks.items():
             steps, names = task["steps"], task["steps_to_run"]
