@@ -20,10 +20,10 @@ from random import Random
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
-from slurm import NODES, Cluster, why_unavailable
 from soak_faults import HEARTBEAT_TIMEOUT, Saboteur, signed
 
 from harness import Suite, wait_until
+from slurm import NODES, Cluster, why_unavailable
 
 STEPS = 40
 FAULTY_RUNS = 8  # of one suite, before it is left to finish

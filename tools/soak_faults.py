@@ -6,6 +6,7 @@ import signal
 import time
 
 import psutil
+
 from slurm import NODES
 
 HEARTBEAT_TIMEOUT = 4

@@ -95,7 +95,7 @@ void Delivery::deliver_items(Items items, Answers& answers, nb::handle on_failur
   } catch (const std::exception&) {
     call_surely(on_failure, items.map, answers.first - 1, 1, current_exception());
   }
-  if (results.size() > 0) call_surely(nb::getattr(items.map, "arrived"), first, results);
+  if (!results.empty()) call_surely(nb::getattr(items.map, "arrived"), first, results);
 }
 
 void Delivery::deliver_quietly(Settled& settled) {

@@ -66,7 +66,8 @@ bool append_small_tuple(PyObject* value, std::string& stream) {
 
 // Whether marshal would bring the value back as it is. It turns any buffer into bytes, for one.
 bool is_plain(PyObject* value, int depth, Py_ssize_t& room) {
-  if ((room -= 8) < 0 || depth > deepest_plain) return false;
+  room -= 8;
+  if (room < 0 || depth > deepest_plain) return false;
   if (PyLong_CheckExact(value) || PyFloat_CheckExact(value) || value == Py_None ||
       PyBool_Check(value)) {
     return true;

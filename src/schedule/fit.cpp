@@ -40,7 +40,8 @@ bool lay_out(const Ask& ask, const Width& width, Candidates rooms, Grant* grant 
     const int most = std::min(width.tasks - placed, room->free_cores() / width.cores_per_task);
     const int count = largest_where(0, most, [&](int tasks) { return room->holds(claim(tasks)); });
     if (count > 0 && grant != nullptr) grant->push_back(claim(count));
-    if ((placed += count) == width.tasks) return true;
+    placed += count;
+    if (placed == width.tasks) return true;
   }
   return false;
 }
@@ -179,7 +180,8 @@ std::optional<Grant> fit(const Ask& ask, const Rooms& rooms, const Search& searc
   const auto cores = ask.fewest_cores();
   if (cores > rooms.free_cores()) return std::nullopt;
   std::optional<Grant> grant;
-  if (!ask.lease && (grant = fit_at_target(ask, rooms, search))) return grant;
+  if (!ask.lease) grant = fit_at_target(ask, rooms, search);
+  if (grant) return grant;
   if (ask.spans_nodes()) return fit_across_nodes(ask, rooms, search);
   if (cores > rooms.most_free_cores() || (!ask.lease && is_rigid(*ask.request))) return grant;
   rooms.find(static_cast<int>(cores), Rooms::First::emptiest, [&](const Room& room) {

@@ -53,7 +53,10 @@ void Room::change(const Claim& claim, int sign) {
     if (entry == users_.end()) {
       users_.emplace_back(input.id, 1);
       shared_ += input.memory;
-    } else if ((entry->second += sign) == 0) {
+      continue;
+    }
+    entry->second += sign;
+    if (entry->second == 0) {
       users_.erase(entry);
       shared_ -= input.memory;
     }

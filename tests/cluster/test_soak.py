@@ -2,9 +2,8 @@ import os
 import subprocess
 import sys
 
-from slurm import unavailable, why_unavailable
-
 from harness import ROOT
+from slurm import unavailable, why_unavailable
 
 
 def test_a_short_soak_finds_nothing():

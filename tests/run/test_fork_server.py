@@ -11,11 +11,12 @@ def test_an_ordinary_analysis_environment_leaves_one_thread(make_suite):
         import json
 
         def look(self):
+            drawn = dask.array.random.random(1)
             self.work_path("seen").write_text(json.dumps({
                 "server": len(os.listdir(f"/proc/{os.getppid()}/task")),
                 "blas": sorted({pool["num_threads"] for pool in threadpoolctl.threadpool_info()}),
                 "variable": os.environ["OMP_NUM_THREADS"],
-                "drawn": [numpy.random.random(), float(dask.array.random.random(1).compute(scheduler="sync")[0])],
+                "drawn": [numpy.random.random(), float(drawn.compute(scheduler="sync")[0])],
             }))
 
         numpy.random.random(), dask.array.random.random(1)

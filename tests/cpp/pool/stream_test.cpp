@@ -36,7 +36,8 @@ class Stream : public testing::Test {
  protected:
   Stream() {
     Door door;
-    if ((worker_ = fork()) == 0) {
+    worker_ = fork();
+    if (worker_ == 0) {
       Echo echo;
       WorkerLoop(door.admit(), *board_, 1, false).serve(0, echo);
       _exit(0);
