@@ -10,8 +10,9 @@ export PYTHONNOUSERSITE := 1
 SOURCES := CMakeLists.txt pyproject.toml $(shell find src python -type f -not -path '*/__pycache__/*')
 CXX_FILES = $(shell find src tests -name '*.cpp' -o -name '*.hpp')
 BUILD := build/release
+FUZZ_SECONDS ?= 15
 
-.PHONY: install demo test lint format sanitize bench bench-full soak clean
+.PHONY: install demo test lint format sanitize fuzz bench bench-full soak clean
 
 install: .conda/.installed
 
@@ -67,6 +68,11 @@ comma := ,
 sanitize: .conda/.created
 	$(call sanitized,address$(comma)undefined,asan,)
 	$(call sanitized,thread,tsan,pool)
+
+fuzz: .conda/.created
+	.conda/bin/cmake -S . -B build/fuzz -G Ninja -DWATCHBILL_FUZZ=ON -DWATCHBILL_FUZZ_SECONDS=$(FUZZ_SECONDS) \
+	  "-DCMAKE_PREFIX_PATH=$(ENV)" "-DCMAKE_CXX_COMPILER=$(ENV)/bin/clang++-22"
+	.conda/bin/cmake --build build/fuzz --target fuzz
 
 .peers: | .conda/.created
 	CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true "$(CONDA)" env create --quiet --prefix "$(CURDIR)/.peers" --file bench/peers.yml \
