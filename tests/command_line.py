@@ -1,12 +1,11 @@
 """Running any `watchbill` command on files written in a test."""
 
-import json
 import os
 import subprocess
 import textwrap
 from pathlib import Path
 
-from harness import WATCHBILL
+from harness import WATCHBILL, latest_events, read_results, steps_by_name
 
 _HEAD = '''
 import os, subprocess, sys
@@ -96,22 +95,15 @@ class Project:
         return self.work / "ocean" / step / name
 
     def results(self, name="custom", directory="."):
-        def strict(constant):
-            raise ValueError(constant)
-
-        text = (self.work / directory / f"{name}_results.json").read_text()
-        return json.loads(text, parse_constant=strict)
+        return read_results(self.work / directory, name)
 
     def steps(self):
-        return {step["path"].rpartition("/")[2]: step for step in self.results()["steps"]}
+        return steps_by_name(self.results())
 
     def reasons(self):
         """Why each step of the latest run was run again."""
-        reasons = {}
-        for line in (self.work / "custom_events.jsonl").read_text().splitlines():
-            event = json.loads(line)
-            if event["event"] == "run_started":
-                reasons = {}
-            if event.get("rerun_reason"):
-                reasons[event["step"].rpartition("/")[2]] = event["rerun_reason"]
-        return reasons
+        return {
+            event["step"].rpartition("/")[2]: event["rerun_reason"]
+            for event in latest_events(self.work, "step_started")
+            if event.get("rerun_reason")
+        }

@@ -54,6 +54,32 @@ def wait_until(condition, seconds=60):
     return value
 
 
+def read_results(directory, suite="custom"):
+    def refuse(constant):
+        raise ValueError(f"{constant} is not strict JSON")
+
+    return json.loads((directory / f"{suite}_results.json").read_text(), parse_constant=refuse)
+
+
+def steps_by_name(results):
+    """By the last part of their paths."""
+    return {step["path"].rpartition("/")[2]: step for step in results["steps"]}
+
+
+def latest_events(directory, kind):
+    """Those of the latest run."""
+    path = directory / "custom_events.jsonl"
+    found = []
+    for line in path.read_text().splitlines() if path.exists() else ():
+        with contextlib.suppress(ValueError):  # a line that is still being written
+            event = json.loads(line)
+            if event["event"] == "run_started":
+                found = []
+            if event["event"] == kind:
+                found.append(event)
+    return found
+
+
 class Suite:
     """A file of steps and its work directory. `prefix` starts each command, as salloc would."""
 
@@ -103,25 +129,14 @@ class Suite:
 
     @property
     def results(self):
-        return json.loads((self.work / "custom_results.json").read_text())
+        return read_results(self.work)
 
     @property
     def steps(self):
-        """The results' steps, by the last part of their paths."""
-        return {step["path"].rpartition("/")[2]: step for step in self.results["steps"]}
+        return steps_by_name(self.results)
 
     def events(self, kind):
-        """Those of the latest run."""
-        path = self.work / "custom_events.jsonl"
-        found = []
-        for line in path.read_text().splitlines() if path.exists() else ():
-            with contextlib.suppress(ValueError):  # a line that is still being written
-                event = json.loads(line)
-                if event["event"] == "run_started":
-                    found = []
-                if event["event"] == kind:
-                    found.append(event)
-        return found
+        return latest_events(self.work, kind)
 
     def path(self, step, name=""):
         return self.work / "c" / step / name
