@@ -3,6 +3,7 @@
 
 #include "base/refusal.hpp"
 #include "cli/commands.hpp"
+#include "record/last_work.hpp"
 #include "record/reading.hpp"
 #include "record/status.hpp"
 #include "record/terminal.hpp"
@@ -42,7 +43,7 @@ const Format& chosen_format(const ReportOptions& options) {
 }
 
 void write_report(const ReportOptions& options) {
-  const auto run = read_run(find_stream(options.directory, options.suite), Spans::keep).run;
+  const auto run = read_last_work(find_stream(options.directory, options.suite));
   const auto& format = chosen_format(options);
   auto output = options.output.empty() ? run.record_dir : options.output;
   if (std::filesystem::is_directory(output)) output /= run.suite + format.ending;

@@ -38,6 +38,40 @@ Json parse_line(std::string_view line, Spans spans) {
   return Json::parse(line, nullptr, false);
 }
 
+std::string contents_of_stream(const Path& stream) {
+  auto contents = read_file(stream);
+  if (!contents) {
+    throw Refusal(fmt::format("cannot read {}: {}", stream.string(), std::strerror(errno)),
+                  "check the work directory and the suite's name");
+  }
+  return std::move(*contents);
+}
+
+// Hands over the last run that starts before that offset. Returns whether there is one.
+bool read_run_begun_before(std::size_t limit, std::string_view text, const Path& stream,
+                           Spans spans, const std::function<void(const Json&)>& take) {
+  std::optional<std::size_t> start;
+  search_backwards(text.substr(0, limit), "run_started", [&](const Json& event, std::size_t at) {
+    if (part(event, "version") != stream_version) {
+      throw Refusal(fmt::format("{} is not in version {} of watchbill's event format",
+                                stream.string(), stream_version),
+                    "read it with the program that wrote it, or run the suite again");
+    }
+    take(event);
+    start = at;
+    return false;
+  });
+  if (!start) return false;
+  for (auto end = text.find('\n', *start); end != std::string_view::npos;) {
+    const auto begin = end + 1;
+    end = text.find('\n', begin);
+    const auto event = parse_line(text.substr(begin, end - begin), spans);
+    if (part(event, "event") == "run_started") break;
+    if (event.is_object()) take(event);
+  }
+  return true;
+}
+
 }  // namespace
 
 Path stream_path(const Path& directory, const std::string& suite) {
@@ -85,33 +119,22 @@ void EventWriter::append(std::string_view kind, Seconds seconds, const Json& fie
 }
 
 void read_last_run(const Path& stream, Spans spans, const std::function<void(const Json&)>& take) {
-  const auto contents = read_file(stream);
-  if (!contents) {
-    throw Refusal(fmt::format("cannot read {}: {}", stream.string(), std::strerror(errno)),
-                  "check the work directory and the suite's name");
-  }
-  const std::string_view text = *contents;
-  std::optional<std::size_t> start;
-  search_backwards(text, "run_started", [&](const Json& event, std::size_t offset) {
-    if (part(event, "version") != stream_version) {
-      throw Refusal(fmt::format("{} is not in version {} of watchbill's event format",
-                                stream.string(), stream_version),
-                    "read it with the program that wrote it, or run the suite again");
-    }
-    take(event);
-    start = offset;
-    return false;
-  });
-  if (!start) {
+  const auto text = contents_of_stream(stream);
+  if (!read_run_begun_before(text.size(), text, stream, spans, take)) {
     throw Refusal(fmt::format("{} holds no run", stream.string()),
                   "if a run is just starting, try again in a moment");
   }
-  for (auto end = text.find('\n', *start); end != std::string_view::npos;) {
-    const auto begin = end + 1;
-    end = text.find('\n', begin);
-    const auto event = parse_line(text.substr(begin, end - begin), spans);
-    if (event.is_object()) take(event);
-  }
+}
+
+bool read_last_working_run(const Path& stream, Spans spans,
+                           const std::function<void(const Json&)>& take) {
+  const auto text = contents_of_stream(stream);
+  std::size_t last_start = 0;
+  search_backwards(text, "step_started", [&](const Json&, std::size_t offset) {
+    last_start = offset;
+    return false;
+  });
+  return read_run_begun_before(last_start, text, stream, spans, take);
 }
 
 void read_backwards(const Path& stream, std::string_view kind,

@@ -38,6 +38,10 @@ enum class Spans { skip, keep };
 // Hands over the last run's events in order, from its run_started. Throws Refusal if there is none.
 void read_last_run(const Path& stream, Spans spans, const std::function<void(const Json&)>& take);
 
+// The same for the last run that started a step. Returns whether there is one.
+bool read_last_working_run(const Path& stream, Spans spans,
+                           const std::function<void(const Json&)>& take);
+
 // Hands over the events of one kind from every run, newest first, until `take` returns false.
 void read_backwards(const Path& stream, std::string_view kind,
                     const std::function<bool(const Json&)>& take);

@@ -142,6 +142,11 @@ std::vector<Finding> findings(const RunState& run, const CriticalPath& path) {
   find_mishaps(run, found);
   if (run.ending == Ending::none) {
     found.push_back({"note", "steps", "The run was still going when this report was written."});
+  } else if (const auto& confirmed = part(run.about, "confirmed"); confirmed.is_string()) {
+    found.push_back({"note", "steps",
+                     fmt::format("The latest run, at {}, found every step complete. The verdicts "
+                                 "are its own; the times are from the last run that did work.",
+                                 confirmed.get<std::string>())});
   } else if (path.steps.empty() && run.passed()) {
     found.push_back({"note", "steps", "Every step was already complete, so this run ran none."});
   }
