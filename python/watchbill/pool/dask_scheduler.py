@@ -14,6 +14,7 @@ from typing import Any
 from distributed.scheduler import Scheduler
 
 from watchbill.pool import dask_setup
+from watchbill.pool.facts import SPILL_PREFIX
 from watchbill.resident import place
 
 _TASKS_TO_NAME = 5
@@ -48,7 +49,7 @@ class LeaseScheduler(dask_setup.LeaseServer, Scheduler):
         self._in_use = set(workers)
         for address in self.workers.keys() - self._in_use:
             await self.remove_worker(address, stimulus_id="begin", expected=True)
-        self.use_directory(tempfile.mkdtemp(prefix="dask-spill-", dir=self._directory))
+        self.use_directory(tempfile.mkdtemp(prefix=SPILL_PREFIX, dir=self._directory))
         self.start_periodic_callbacks()
         return self.local_directory
 

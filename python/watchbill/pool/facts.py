@@ -5,6 +5,8 @@ from __future__ import annotations
 import dataclasses
 from typing import Any
 
+SPILL_PREFIX = "dask-spill-"  # of the directories that Dask spills into
+
 
 class _Facts:
     """They may be read by key too, as they are in the results file."""

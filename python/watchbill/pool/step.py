@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import contextlib
 import logging
+import shutil
 import time
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor
+from pathlib import Path
 from typing import Any
 
 from watchbill.pool import failures
 from watchbill.pool.driver import Driver
 from watchbill.pool.executor import Executor
+from watchbill.pool.facts import SPILL_PREFIX
 from watchbill.pool.resume import Ledger
 from watchbill.resident import place
 
@@ -25,6 +28,8 @@ def step_pool(
     `basis` is all else that the step's results rest on: see `Ledger`.
     """
     assert place.link is not None
+    for spilled in Path(work_dir).glob(f"{SPILL_PREFIX}*"):  # by an attempt that was killed
+        shutil.rmtree(spilled, ignore_errors=True)
     ledger = Ledger(str(work_dir), basis)
     driver = Driver(
         place.link, errand["lease"], step=errand["path"], ledger=ledger, began=time.monotonic()
