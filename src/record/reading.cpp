@@ -54,6 +54,10 @@ Path find_stream(const Path& directory, const std::string& suite) {
                   "give a run's work directory with -w");
   }
   if (found.empty()) {
+    if (!suite.empty() && std::filesystem::is_directory(suite, problem)) {
+      throw Refusal(fmt::format("'{}' is a directory, and was taken for a suite's name", suite),
+                    "give it as -w " + suite);
+    }
     const auto owner = WorkLock::owner(directory);
     throw Refusal(fmt::format("no run has been recorded in {}", directory.string()),
                   owner ? *owner + " is setting one up or starting it; try again in a moment"
