@@ -39,15 +39,27 @@ def attempt(action: Callable[[], object]) -> dict[str, object]:
 
 
 def describe(error: BaseException) -> str:
-    """The error on one line, then its traceback from the first frame that is the user's."""
+    """The error on one line, then its traceback, with our frames only if they raised it."""
     import traceback
 
-    ours = (os.path.dirname(__file__) + os.sep, "<frozen importlib", importlib.__file__)
-    frames = error.__traceback__
-    while frames and frames.tb_frame.f_code.co_filename.startswith(ours):
-        frames = frames.tb_next
-    lines = traceback.format_exception(type(error), error, frames or error.__traceback__)
-    return f"{type(error).__name__}: {error}\n{''.join(lines).rstrip()}"
+    ours = (
+        os.path.dirname(__file__) + os.sep,
+        "<frozen importlib",
+        importlib.__file__,
+        contextlib.__file__,
+    )
+    whole = traceback.TracebackException.from_exception(error)
+    link: traceback.TracebackException | None = whole
+    while link is not None:
+        frames = link.stack
+        theirs = [frame for frame in frames if not frame.filename.startswith(ours)]
+        is_syntax = hasattr(link, "lineno")  # its place is in its message, not in a frame
+        if is_syntax or link.__cause__ or (theirs and theirs[-1] is frames[-1]):
+            frames[:] = theirs
+        elif theirs:
+            del frames[: frames.index(theirs[0])]
+        link = link.__cause__ or link.__context__
+    return f"{type(error).__name__}: {error}\n{''.join(whole.format()).rstrip()}"
 
 
 def edit_environment(edits: dict[str, str | None]) -> None:

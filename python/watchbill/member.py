@@ -60,5 +60,16 @@ class Member:
         self.config_filename = link or os.path.basename(config.filepath)
         self.has_shared_config = True
 
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> object:
+            kind = type(self).__name__
+            if "path" in vars(self):
+                return object.__getattribute__(self, name)  # raises Python's own error
+            raise AttributeError(
+                f"this {kind} has no '{name}' yet: "
+                f"call super().__init__(component, name) first in {kind}.__init__"
+            )
+
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {vars(self).get('path', '')}>"

@@ -53,6 +53,11 @@ class Task(Member):
                     suggest(key, self.component.steps),
                 )
             step = self.component.steps[key]
+        if isinstance(step, type):
+            raise Refusal(
+                f"add_step of task '{self.path}' was given the class {step.__name__}",
+                f"give it a step, such as {step.__name__}(component, ...)",
+            )
         if step.name in self.steps:
             raise Refusal(
                 f"task '{self.path}' already has a step called '{step.name}'",

@@ -34,6 +34,10 @@ Verdict = dict[str, Any]
 
 _PICTURES = (".png", ".jpg", ".jpeg", ".svg", ".gif", ".webp")
 _MOST_PICTURES = 1000
+_RELATIVE_PATH = (
+    "steps and pieces run in the step's directory, not where watchbill was started, "
+    "so give other files by their absolute paths"
+)
 
 
 def run_step(
@@ -188,6 +192,10 @@ def failure(error: BaseException) -> Verdict:
     if isinstance(error, Refusal):
         summary = error.cause.partition("\n")[0]
         details = f"error: {error}"
+    for each in (error, error.__cause__):
+        if isinstance(each, FileNotFoundError) and str(each.filename or "/")[:1] != "/":
+            details += f"\nhint: {_RELATIVE_PATH}"
+            break
     with contextlib.suppress(OSError, ValueError):
         sys.stdout.flush()
         print(details, file=sys.stderr, flush=True)

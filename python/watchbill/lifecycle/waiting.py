@@ -9,6 +9,7 @@ from collections.abc import Iterable
 
 from watchbill.config.stored import StoredConfig
 from watchbill.errors import Refusal
+from watchbill.spelling import nearest
 
 _LOCAL = frozenset({"btrfs", "ext2", "ext3", "ext4", "f2fs", "overlay", "tmpfs", "xfs", "zfs"})
 
@@ -33,10 +34,18 @@ def await_files(paths: Iterable[str], kind: str, config_file: str) -> None:
             more = f" (and {len(missing) - 1} more)" if missing[1:] else ""
             raise Refusal(
                 f"its {kind} {missing[0]}{more} is missing, after a wait of {limit:g} s",
-                f"if it was only late, raise [io] {option}",
+                f"{_near_miss(missing[0])}if it was only late, raise [io] {option}",
             )
         time.sleep(min(pause, left))
         pause = min(2 * pause, 1.0)
+
+
+def _near_miss(path: str) -> str:
+    directory, name = os.path.split(path)
+    with contextlib.suppress(OSError):
+        if beside := nearest(name, set(os.listdir(directory)) - {name}):
+            return f"'{beside}' is there, so check the spelling; "
+    return "check that a step writes it under that very name; "
 
 
 def _nearest_directory(path: str) -> str:

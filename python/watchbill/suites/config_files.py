@@ -14,6 +14,7 @@ from watchbill.config.stored import StoredConfig
 from watchbill.errors import Refusal
 from watchbill.fingerprint import digest
 from watchbill.member import inside_work_dir
+from watchbill.spelling import nearest
 from watchbill.text_files import read_bytes, write_atomically, write_if_changed
 
 _HEADER = (
@@ -52,6 +53,24 @@ class ConfigFiles:
             beneath = Layers(beneath.defaults | own.defaults, own.user | beneath.user)
         config.inherit(beneath)
         config.inherit(beneath, self._edits(config))
+
+    def note_misspelt_options(self) -> None:
+        """The user's file may add options, so one that resembles a known one is only noted."""
+        if self._user_file is None:
+            return
+        known: set[Key] = set()
+        given: set[Key] = set()
+        for config in self._configs.values():
+            layers = config.layers()
+            known.update(layers.defaults)
+            given.update(k for k, entry in layers.user.items() if entry.source == self._user_file)
+        for section, option in sorted(given - known):
+            others = (name for place, name in known - given if place == section)
+            if meant := nearest(option, others):
+                print(
+                    f"note: [{section}] {option} in {self._user_file} is not among the defaults; "
+                    f"did you mean '{meant}'?"
+                )
 
     def write(self) -> dict[str, str]:
         """Returns each file's digest as it would be with no edits."""

@@ -15,6 +15,7 @@ from typing import Any
 from watchbill.component import Component
 from watchbill.errors import Refusal
 from watchbill.spelling import suggest
+from watchbill.step import Step
 from watchbill.task import Task
 from watchbill.workdir.bytecode import drop_stale_bytecode
 
@@ -45,7 +46,12 @@ class Source:
 def find_source(name: str | None, required: bool = True) -> Source:
     """`name` is a Python file, a package's directory or a module. None means the entry points."""
     source = Source([])
-    found = _installed() if name is None else list(_components_in(_import(name, source)))
+    if name is None:
+        found = _installed()
+    else:
+        module = _import(name, source)
+        found = list(_components_in(module))
+        _note_strays(module)
     for component in dict.fromkeys(found):
         if any(other.name == component.name for other in source.components):
             raise Refusal(f"two components are called '{component.name}'", "rename one of them")
@@ -68,6 +74,18 @@ def _components_in(value: Any) -> Iterator[Component]:
     for each in values:
         members = each if type(each) in (list, tuple) else [each]
         yield from (member for member in members if issubclass(type(member), Component))
+
+
+def _note_strays(module: types.ModuleType) -> None:
+    """Names what was made at module level and then never added to anything."""
+    for variable, made in vars(module).items():
+        if issubclass(type(made), Task) and made.subdir not in made.component.tasks:
+            remedy = f"component.add_task({variable})"
+        elif issubclass(type(made), Step) and made.subdir not in made.component.steps:
+            remedy = f"task.add_step({variable})"
+        else:
+            continue
+        print(f"note: '{made.path}' is left out, for want of {remedy}", file=sys.stderr)
 
 
 def _installed() -> list[Component]:

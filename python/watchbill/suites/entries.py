@@ -15,6 +15,7 @@ from watchbill.fingerprint import Fingerprinter, fingerprint
 from watchbill.member import Member
 from watchbill.resources import request_of
 from watchbill.shared import Shared
+from watchbill.spelling import nearest
 from watchbill.step import Step
 from watchbill.suites.code import CodeIndex
 from watchbill.suites.inputs import local
@@ -156,10 +157,25 @@ class Describer:
         return path
 
 
+@functools.cache
+def _misspelt_run(kind: type[Step]) -> tuple[str, str] | None:
+    """In a class with no work to do, a method's name and the name that it resembles."""
+    if kind.run is Step.run and kind.runtime_setup is Step.runtime_setup:
+        for name in sorted(set(dir(kind)) - set(dir(Step))):
+            if meant := nearest(name.lower(), ("run", "run_with_pool")):
+                return name, meant
+    return None
+
+
 def _require_one_way_to_run(step: Step) -> None:
     if step.uses_pool and step.args is not None:
         raise Refusal(
             f"step '{step.path}' has both args and run_with_pool", "split it into two steps"
+        )
+    if not step.uses_pool and step.args is None and (slip := _misspelt_run(type(step))):
+        raise Refusal(
+            f"step '{step.path}' would do nothing: its method '{slip[0]}' is never called",
+            f"did you mean '{slip[1]}'?",
         )
     if step.workers is not None and not step.uses_pool:
         raise Refusal(

@@ -57,6 +57,12 @@ class SetUp:
         layers = {component: config.layers() for component, config in configs.items()}
         for task in self.tasks:
             self.configure(task, layers[task.component])
+        if not self.steps:
+            raise Refusal(
+                f"there is nothing to run: task '{self.tasks[0].path}' has no steps",
+                "add one with task.add_step(step)",
+            )
+        self.files.note_misspelt_options()
         settle_caching(self.choices)
         self.find_dependencies()
         from_setup = {path: self.set_up_step(step) for path, step in self.steps.items()}
