@@ -50,7 +50,7 @@ class CodeIndex:
         imports = dict(self._source.imports)
         for name in roots:
             if name != "__main__":
-                findable = _home(name, files[name]) in sys.path or _top(name) in imports
+                findable = _top(name) in imports or self._found_by_name(name, files[name])
                 imports.setdefault(name, None if findable else files[name])
         homes = (_home(name, file) for name, file in files.items() if name != "__main__")
         path = [*self._source.path, *(home for home in homes if home in sys.path)]
@@ -59,6 +59,14 @@ class CodeIndex:
             "imports": imports,
             "path": list(dict.fromkeys(path)),
         }
+
+    def _found_by_name(self, name: str, file: str) -> bool:
+        """Being on the path is not enough: another package of the same name may come first."""
+        top = _top(name)
+        if (spec := self._spec(top)) is None:
+            return False
+        places = spec.submodule_search_locations or [spec.origin or ""]
+        return _home(name, file) in (os.path.dirname(os.path.abspath(place)) for place in places)
 
     def _file(self, name: str, packages: set[str]) -> str | None:
         top = _top(name)
