@@ -142,6 +142,17 @@ def test_four_gibibytes_and_a_byte_arrive_intact(pool):
     assert (size, checksum) == (array.size, zlib.crc32(array))
 
 
+@on_every_pool("single", own=True, interfaces=["script"])
+def test_a_result_of_two_gibibytes_and_a_byte_arrives_intact(pool):
+    def make():
+        array = np.zeros((2 << 30) + 1, "u1")
+        array[:: 1 << 28] = range(1, 10)
+        return array
+
+    array = pool.submit(make).result()
+    assert (array.size, zlib.crc32(array)) == ((2 << 30) + 1, zlib.crc32(make()))
+
+
 class Unloadable:
     def __reduce__(self):
         return divmod, (1, 0)
