@@ -54,6 +54,26 @@ def test_real_output_gives_the_means_that_plain_numpy_does(one_node):
     assert january == pytest.approx([0.6538606770896775, 61.16273733532018], rel=1e-12)
 
 
+def test_declaring_the_suggested_memory_covers_the_measured_peaks(one_node, tmp_path):
+    suggested = {name: step["suggested_memory_mib"] for name, step in one_node.steps.items()}
+    (file := tmp_path / "declared.py").write_text(
+        f"import sys\nsys.path.append({str(EXAMPLE.parent)!r})\n"
+        "from ocean_analysis import Analysis, ocean\n"
+        "configure = Analysis.configure\n"
+        "def declare(task):\n"
+        "    configure(task)\n"
+        "    for name, step in task.steps.items():\n"
+        f"        step.memory = {suggested}[name]\n"
+        "Analysis.configure = declare\n"
+    )
+    suite = example(tmp_path, file=file)
+    suite.run()
+    assert suite.steps.keys() == suggested.keys()
+    for name, step in suite.steps.items():
+        assert 0 < step["peak_memory_mib"] <= step["declared_memory_mib"] == suggested[name]
+        assert step["memory_flag"] != "too_low"
+
+
 def test_made_up_data_has_the_size_asked_for_and_its_climatology_agrees(tmp_path):
     suite = example(tmp_path, MADE_UP.replace("years = 1", "years = 2"))
     assert "pictures" in suite.run()
