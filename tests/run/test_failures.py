@@ -107,3 +107,18 @@ def test_a_failed_command_fails_though_the_caller_ignores_sigchld(make_suite):
     )
     suite.run(status=1)
     assert "exited with status 3" in suite.steps["model"]["error"]
+
+
+def test_steps_keep_their_logs_though_the_caller_closed_its_streams(make_suite):
+    suite = make_suite(
+        """
+        @step(workers=1)
+        def talks(self, pool):
+            print("from the step")
+            pool.submit(print, "from a piece").result()
+        """,
+        prefix=["sh", "-c", 'exec "$@" <&- >&- 2>&-', "sh"],
+    )
+    suite.run()
+    assert "from the step" in suite.log("talks")
+    assert "from a piece" in suite.log("talks")
