@@ -31,11 +31,9 @@ Steps choose(const Plan& plan, const std::vector<std::string>& names) {
   return chosen;
 }
 
-bool is_cached(const Step& step) { return part(step.finished, "cached") == true; }
-
 std::optional<std::string> reason_to_pass_over(const Step& step) {
   if (step.request.alone) return "task_parallelism_allowed=False";
-  if (is_cached(step)) return "cached";
+  if (step.cached()) return "cached";
   return std::nullopt;
 }
 

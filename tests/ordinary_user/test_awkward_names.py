@@ -8,9 +8,9 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from slurm import unavailable
 
 from harness import WATCHBILL
+from slurm import unavailable
 
 AWKWARD = """Zoë's "海" $HOME ${x} 100%s %(y)s"""
 NOBODY = 65534

@@ -168,11 +168,12 @@ def _misspelt_run(kind: type[Step]) -> tuple[str, str] | None:
 
 
 def _require_one_way_to_run(step: Step) -> None:
+    kind: type = type(step)
     if step.uses_pool and step.args is not None:
         raise Refusal(
             f"step '{step.path}' has both args and run_with_pool", "split it into two steps"
         )
-    if not step.uses_pool and step.args is None and (slip := _misspelt_run(type(step))):
+    if not step.uses_pool and step.args is None and (slip := _misspelt_run(kind)):
         raise Refusal(
             f"step '{step.path}' would do nothing: its method '{slip[0]}' is never called",
             f"did you mean '{slip[1]}'?",
