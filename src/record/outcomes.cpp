@@ -80,6 +80,7 @@ TaskOutcome outcome_of(const RunState& run, const TaskRecord& task) {
 
 std::optional<MemoryAdvice> memory_advice(const StepRecord& step) {
   constexpr MiB worth_saving = 512;
+  constexpr MiB least_share = 64;  // a brief piece's peak can be missed, and its share is a limit
   const auto& lease = step.lease;
   if (!step.peak) return std::nullopt;
   const MiB peak = std::max<MiB>(*step.peak, 0);
@@ -87,7 +88,8 @@ std::optional<MemoryAdvice> memory_advice(const StepRecord& step) {
   const MiB need =
       lease ? std::max(peak, std::max(step.own_peak, lease->worker_peak) * (lease->target + 1))
             : peak;
-  MemoryAdvice advice{.declare = round_up(need + need / 4)};
+  const MiB least = lease ? least_share * (lease->target + 1) : 0;
+  MemoryAdvice advice{.declare = round_up(std::max(least, need + need / 4))};
   const auto declared = step.declared ? "declared " + format_size(*step.declared) : "declared none";
   const auto say = [&](const char* flag, const std::string& happened, std::string_view bound) {
     advice.flag = flag;

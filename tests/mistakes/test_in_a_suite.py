@@ -86,3 +86,8 @@ def test_a_misspelt_output_is_set_beside_the_file_that_was_written(run_with):
         "task.add_step", declare, status=1, config="[io]\nlocal_wait = 0\nshared_wait = 0\n"
     )
     assert "'annual.txt' is there, so check the spelling" in output
+
+
+def test_the_memory_advised_leaves_each_worker_room(run_with):
+    output = run_with('"means"', '"means", workers=63, min_workers=1, memory="16GiB"', status=0)
+    assert ": declare 4 GiB" in output
