@@ -37,7 +37,8 @@ WorkLock::WorkLock(const Path& work_dir) {
     }
     throw Refusal(
         fmt::format("{} is in use by another run: {}", work_dir.string(), read_all(file_.get())),
-        "wait for that run, end it, or use another work directory");
+        "wait for that run, end it, or use another work directory; if srun or mpiexec started "
+        "several copies, leave it out: watchbill reaches the other nodes by itself");
   }
   checked(ftruncate(file_.get(), 0), "writing the lock");
   write_all(file_.get(), this_process());

@@ -40,6 +40,15 @@ def await_files(paths: Iterable[str], kind: str, config_file: str) -> None:
         pause = min(2 * pause, 1.0)
 
 
+def require_in_sight(work_dir: str) -> None:
+    """A shared file system may show the directory late, but this node's own disk never will."""
+    if not os.path.isdir(work_dir) and _is_local(work_dir):
+        raise Refusal(
+            f"this node cannot see the work directory {work_dir}",
+            "put it on a file system that every node shares; /tmp is usually each node's own",
+        )
+
+
 def _near_miss(path: str) -> str:
     directory, name = os.path.split(path)
     with contextlib.suppress(OSError):

@@ -10,6 +10,7 @@ from collections import Counter
 from watchbill.component import Component
 from watchbill.config.stored import stored_config
 from watchbill.errors import Refusal
+from watchbill.lifecycle.waiting import require_in_sight
 from watchbill.resident import place
 from watchbill.step import Step
 from watchbill.workdir import pickles
@@ -21,6 +22,7 @@ _REHEARSALS = 4
 
 def warm(work_dir: str) -> None:
     """Parse the config files that the most steps share, and make what every step needs."""
+    require_in_sight(work_dir)
     _rehearse()
     catalog = Catalog.read(work_dir)
     users = Counter(step["config"] for step in catalog.steps.values()) if catalog else Counter()
