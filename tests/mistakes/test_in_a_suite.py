@@ -91,3 +91,8 @@ def test_a_misspelt_output_is_set_beside_the_file_that_was_written(run_with):
 def test_the_memory_advised_leaves_each_worker_room(run_with):
     output = run_with('"means"', '"means", workers=63, min_workers=1, memory="16GiB"', status=0)
     assert ": declare 4 GiB" in output
+
+
+def test_a_step_whose_directory_is_deleted_says_so(run_with):
+    delete = "__import__('shutil').rmtree(self.work_dir); self.work_path"
+    assert "ocean/means is gone" in run_with("self.work_path", delete, status=1)

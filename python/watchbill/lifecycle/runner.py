@@ -61,8 +61,16 @@ def run_step(
         verdict["elapsed_seconds"] = time.monotonic() - started
         completion.write_marker(home, verdict, basis)
     except BaseException as error:
-        verdict.update(failure(error), elapsed_seconds=time.monotonic() - started)
+        cause = error if os.path.isdir(home) else _directory_gone(home)
+        verdict.update(failure(cause), elapsed_seconds=time.monotonic() - started)
     return verdict
+
+
+def _directory_gone(home: str) -> Refusal:
+    return Refusal(
+        f"its directory {home} is gone",
+        "set the work directory up again, with 'watchbill run' or 'watchbill setup'",
+    )
 
 
 def available_resources(errand: dict[str, Any]) -> dict[str, Any]:
