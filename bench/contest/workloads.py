@@ -185,8 +185,9 @@ def shortest_piece(pool, sizes):
         check(results, [duration] * count)
         return count * duration / pool.workers >= 0.9 * elapsed
 
+    # Each rung gets a second try, or one hiccup would send the search the wrong way for good.
     ladder = [5e-6 * 2 ** (rung / 2) for rung in range(31)]
-    rung = bisect.bisect_left(ladder, True, key=keeps_busy)
+    rung = bisect.bisect_left(ladder, True, key=lambda each: keeps_busy(each) or keeps_busy(each))
     if rung == len(ladder):
         raise Unsupported(f"not even pieces of {ladder[-1]:.2f} s kept its workers that busy")
     return ladder[rung] * 1e6

@@ -24,6 +24,7 @@ struct Seat {
   MiB memory = 0;
   int gpus = 0;
   bool tunnelled = false;
+  bool beside_driver = false;  // it has the only cores that the driver may run on
 };
 
 struct Loss {

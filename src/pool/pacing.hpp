@@ -10,10 +10,11 @@ struct Pacing {
   Seconds bundle;      // the work in one bundle; a worker holds at most two
   Seconds long_piece;  // no piece waits behind one that is expected to take this long
   Seconds patience;    // a worker hands back what it has not begun in this time
+  Seconds lookout;     // the longest that a finished result waits for later ones in its bundle
 };
 
 constexpr Pacing pacing(bool tunnelled) {
-  return tunnelled ? Pacing{8e-3, 20e-3, 50e-3} : Pacing{1e-3, 4e-3, 10e-3};
+  return tunnelled ? Pacing{8e-3, 20e-3, 50e-3, 4e-3} : Pacing{4e-3, 12e-3, 30e-3, 8e-3};
 }
 
 }  // namespace watchbill::pool

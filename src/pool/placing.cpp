@@ -81,7 +81,8 @@ void Dispatcher::feed(Worker& worker, Lane& lane, std::uint64_t most, Seconds no
   }
   if (bundle.spans.empty()) return;
   bundle.resume = std::exchange(worker.dropping, false);
-  warmest_ = &worker - workers_.data();
+  // A driver that waits for each result should not have to take turns on a core with its worker.
+  warmest_ = &worker - workers_.data() + (worker.seat.beside_driver ? 1 : 0);
   orders_.emplace_back(std::move(bundle));
 }
 

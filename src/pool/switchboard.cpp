@@ -1,11 +1,19 @@
 #include "pool/switchboard.hpp"
 
+#include <sched.h>
 #include <sys/epoll.h>
 
 #include <array>
 
 namespace watchbill::pool {
 namespace {
+
+bool confined_to(const Json& cpus) {
+  cpu_set_t ours;
+  if (sched_getaffinity(0, sizeof ours, &ours) < 0) return false;
+  for (const auto& cpu : cpus) CPU_CLR(cpu.get<std::size_t>(), &ours);
+  return CPU_COUNT(&ours) == 0;
+}
 
 // How long a tunnel may take to bring the last that a dead worker sent.
 constexpr Seconds wait_for_last_words = 0.5;
@@ -49,7 +57,8 @@ void Switchboard::join(const Json& worker_joined, Descriptor socket) {
                   .cores = lease_.at("cores_per_worker"),
                   .memory = memory_share(lease_, worker_joined.at("node")),
                   .gpus = static_cast<int>(worker_joined.at("gpus").size()),
-                  .tunnelled = worker_joined.at("engine") != "embedded"};
+                  .tunnelled = worker_joined.at("engine") != "embedded",
+                  .beside_driver = confined_to(worker_joined.at("cpus"))};
   Line line{seat, worker_joined, {std::move(socket), seat.tunnelled}};
   watch(lines_.emplace(seat.worker, std::move(line)).first->second, EPOLL_CTL_ADD);
   dispatcher_.join(seat);

@@ -9,7 +9,6 @@
 namespace watchbill::pool {
 namespace {
 
-constexpr auto lookout_tick = std::chrono::milliseconds(2);
 // A driver that waits for each result sends the next piece sooner than a sleeper would wake.
 constexpr Seconds longest_poll = 100e-6;
 constexpr std::size_t largest_kept_answer = std::size_t{1} << 20;
@@ -217,7 +216,7 @@ void WorkerLoop::keep_lookout() {
       dozing_ = true;
       if (reads_ != reads) dozing_ = false;
     }
-    std::this_thread::sleep_for(lookout_tick);
+    std::this_thread::sleep_for(std::chrono::duration<Seconds>(pacing(tunnelled_).lookout));
     outbox_.send_gathered();
   }
 }

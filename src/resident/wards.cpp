@@ -2,17 +2,35 @@
 
 #include <fmt/format.h>
 
+#include <ctime>
+
 #include "base/process_tree.hpp"
 #include "resident/marked.hpp"
 
 namespace watchbill {
+namespace {
+
+// Much cheaper than anything in /proc. In nanoseconds; 0 for a process that is gone.
+std::int64_t cpu_time_of(pid_t pid) {
+  clockid_t clock = 0;
+  timespec used{};
+  if (clock_getcpuclockid(pid, &clock) == 0) clock_gettime(clock, &used);
+  return (used.tv_sec * 1'000'000'000) + used.tv_nsec;
+}
+
+}  // namespace
 
 void measure(Wards& wards, Seconds interval) {
   for (auto& [process, ward] : wards) {
     if (!ward.marker.empty()) {
       ward.taken = memory_taken(marked_processes(ward.marker), {});
     } else if (ward.pid != 0 && ward.death.is_null()) {
-      ward.taken = memory_taken(tree_of(ward.pid), ward.allowances);
+      // A lone process that has not run cannot have grown, forked or been stopped.
+      const auto ran = cpu_time_of(ward.pid);
+      if (std::exchange(ward.ran, ran) == ran && ward.lone && ward.stopped_for == 0) continue;
+      const auto tree = tree_of(ward.pid);
+      ward.lone = tree.size() == 1;
+      ward.taken = memory_taken(tree, ward.allowances);
       ward.stopped_for = read_status(ward.pid).stopped ? ward.stopped_for + interval : 0;
     }
     ward.peak = std::max(ward.peak, ward.taken);

@@ -28,6 +28,8 @@ struct Ward {
   KiB taken = 0;
   KiB peak = 0;
   Seconds stopped_for = 0;
+  std::int64_t ran = 0;  // its CPU time at the last look
+  bool lone = false;     // whether it then had no children
 
   std::string cause;  // set once we have decided to end it
   std::string detail;

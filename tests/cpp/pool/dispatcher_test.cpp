@@ -1,11 +1,12 @@
 #include <gtest/gtest.h>
 
+#include "pool/pacing.hpp"
 #include "pool/scene.hpp"
 
 namespace watchbill::pool {
 namespace {
 
-constexpr Seconds tenth_of_a_bundle = 99e-6;
+constexpr Seconds tenth_of_a_bundle = pacing(false).bundle * 0.099;
 constexpr WorkerId first_worker{1};
 
 TEST(Dispatcher, SendsUnmeasuredAndLongPiecesOnlyToIdleWorkers) {

@@ -50,7 +50,8 @@ class Stream : public testing::Test {
     const Descriptor stranger = call_at(wrong);
     exchange_->with([&](Switchboard& switchboard) {
       switchboard.join(
-          Json::parse(R"({"worker": 1, "node": "a", "gpus": [], "engine": "embedded"})"),
+          Json::parse(
+              R"({"worker": 1, "node": "a", "cpus": [], "gpus": [], "engine": "embedded"})"),
           call_at(door.contact()));
     });
   }
