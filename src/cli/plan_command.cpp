@@ -73,6 +73,7 @@ void predict(PlanOptions options, const Interpreter& python) {
   const Graph graph = build_graph(plan, [](const std::string&) { return true; });
   std::vector<std::optional<Seconds>> durations;
   if (is_suite) {
+    narrow_leases_to_their_pieces(plan);
     durations = expected_durations(plan);
   } else {
     for (const Step& step : plan.steps) durations.push_back(step.estimate);

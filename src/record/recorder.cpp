@@ -208,4 +208,23 @@ std::vector<std::optional<Seconds>> expected_durations(const Plan& plan) {
   return durations;
 }
 
+void narrow_leases_to_their_pieces(Plan& plan) {
+  std::unordered_map<std::string, Range<int>*> unknown;
+  for (auto& step : plan.steps) {
+    if (step.request.pool && !step.estimate) unknown[step.path] = &step.request.pool->workers;
+  }
+  read_backwards(stream_path(plan.record_dir, plan.suite), "lease_closed", [&](const Json& event) {
+    const auto& path = part(event, "step");
+    const auto& pieces = part(part(event, "cost"), "pieces");
+    const auto step = unknown.extract(path.is_string() ? path.get<std::string>() : "");
+    // With no pieces, it may have used its workers through pool.dask().
+    if (step && pieces.is_number_unsigned() && pieces != 0) {
+      Range<int>& workers = *step.mapped();
+      workers.target =
+          static_cast<int>(std::clamp<std::uint64_t>(pieces, workers.minimum, workers.target));
+    }
+    return !unknown.empty();
+  });
+}
+
 }  // namespace watchbill

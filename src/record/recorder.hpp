@@ -50,4 +50,8 @@ class Recorder {
 // from the cores that it then had to its target.
 std::vector<std::optional<Seconds>> expected_durations(const Plan& plan);
 
+// Lowers each lease's target to the number of pieces that it last had, since no more workers than
+// that could help. A step with an estimate is left alone, as that is for its declared width.
+void narrow_leases_to_their_pieces(Plan& plan);
+
 }  // namespace watchbill

@@ -87,7 +87,13 @@ Json forecast(Plan plan, const Graph& graph, const std::vector<std::optional<Sec
               const ForecastOptions& options) {
   drop_what_is_not_counted(plan, options);
   const auto guessed = guess_missing(durations);
-  const Profile profile(plan, graph, guessed);
+  Profile profile(plan, graph, guessed);
+  // Without a pool that spans nodes, a lease's pieces would have one node's cores.
+  for (std::size_t i = 0; i < plan.steps.size(); ++i) {
+    const Request& request = plan.steps[i].request;
+    const double nodes = static_cast<double>(request.target_cores()) / options.cores_per_node;
+    if (request.pool && !graph.finished[i] && nodes > 1) profile.serial += guessed[i] * (nodes - 1);
+  }
   const auto outcomes = try_node_counts(plan, graph, guessed, profile, options);
   if (outcomes.back().refusal) throw Refusal(*outcomes.back().refusal);
 

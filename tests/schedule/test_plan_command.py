@@ -115,3 +115,15 @@ def test_a_work_directory_is_predicted_from_estimates_and_its_last_run(make_suit
     assert walls(result)[2] == pytest.approx(100 + 2 * took + 40)
     assert walls(result)[8] == pytest.approx(100 + 2 * took + 10)
     assert plan("--remaining", cwd=suite.work) == "No step is left to run.\n"
+
+
+def test_no_more_nodes_are_advised_than_a_lease_had_pieces_for(make_suite):
+    suite = make_suite("""
+        @step(workers=64, min_workers=1)
+        def few(self, pool):
+            list(pool.map(abs, range(8)))
+    """)
+    suite.run()
+    result = forecast(suite.work, "--cores-per-node", 2)
+    assert result["recommended_nodes"] == 4
+    assert [row["speed_up"] for row in result["predictions"]] == pytest.approx([1, 2, 4])
