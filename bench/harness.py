@@ -35,9 +35,18 @@ class Row:
         ratio = self.median(ours) / self.median(peer)
         return ratio if self.higher_is_better else 1 / ratio
 
-    def verdicts(self) -> list[str]:
+    def sides(self) -> tuple[list[str], list[str]]:
+        """Our names, and the peers'."""
         ours = self.ours or list(self.samples)[:1]
-        peers = [name for name in self.samples if name not in ours]
+        return ours, [name for name in self.samples if name not in ours]
+
+    def closest(self, ours: str, peer: str, peers: list[str]) -> tuple[float, str] | None:
+        """Our advantage over the peer, or over the best, with its name."""
+        rivals = [name for name in peers if peer in ("best", name) and ours in self.samples]
+        return min(((self.advantage(ours, name), name) for name in rivals), default=None)
+
+    def verdicts(self) -> list[str]:
+        ours, peers = self.sides()
         found = []
         for name in ours:
             prefix = f"{name}: " if len(ours) > 1 else ""
@@ -48,10 +57,9 @@ class Row:
 
     def _against(self, ours: str, peer: str, peers: list[str]) -> str:
         target = self.targets[peer]
-        rivals = [name for name in peers if peer in ("best", name)]
-        if ours not in self.samples or not rivals:
+        if not (closest := self.closest(ours, peer, peers)):
             return f"target {target:.3g}x {peer}: NOT MEASURED"
-        ratio, rival = min((self.advantage(ours, name), name) for name in rivals)
+        ratio, rival = closest
         best = " (the best peer)" if peer == "best" else ""
         return f"{ratio:.3g}x {rival}{best}, target {target:.3g}x: {_verdict(ratio >= target)}"
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import argparse
+import dataclasses
 import importlib
+import json
 import sys
 from pathlib import Path
 
@@ -29,10 +31,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("topics", nargs="*", help=f"any of {', '.join(topics)}")
     parser.add_argument("--full", action="store_true", help="full sizes and more repeats")
+    parser.add_argument("--save", type=Path, help="append the rows here, as JSON, for plot.py")
     arguments = parser.parse_args()
     for topic in arguments.topics or topics:
         for row in importlib.import_module(topic).rows(quick=not arguments.full):
             show(row)
+            if arguments.save:
+                with arguments.save.open("a") as saved:
+                    print(json.dumps(dataclasses.asdict(row)), file=saved)
 
 
 if __name__ == "__main__":
