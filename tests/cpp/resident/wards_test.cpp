@@ -20,10 +20,11 @@ Ward undeclared(MiB share, MiB taken) { return {.memory = share, .taken = taken 
 
 std::vector<std::size_t> condemned(const std::vector<Ward>& list, bool machine_is_short = false) {
   Wards wards;
-  for (const Ward& ward : list) wards[static_cast<ProcessId>(wards.size())] = ward;
+  // Ids start at 1, as in a run, where 0 stands for none.
+  for (const Ward& ward : list) wards.emplace(static_cast<ProcessId>(wards.size() + 1), ward);
   std::vector<std::size_t> positions;
   for (const auto& sentence : judge(wards, node, machine_is_short)) {
-    positions.push_back(index(sentence.process));
+    positions.push_back(index(sentence.process) - 1);
   }
   return positions;
 }
