@@ -49,7 +49,7 @@ lint: install
 	.conda/bin/ruff check
 	.conda/bin/mypy
 	{ find $(BUILD) -name 'unity_*.cxx'; ls src/rank/*.cpp tests/fuzz/*.cpp; } | xargs -P $(JOBS) -n 1 \
-	  .conda/bin/clang-tidy --quiet -p $(BUILD) "--extra-arg=-isystem$(ENV)/include"
+	  .conda/bin/clang-tidy --quiet -p $(BUILD) "--extra-arg=-isystem$(ENV)/include" "--extra-arg=-I$(CURDIR)/src"
 
 format: .conda/.created
 	.conda/bin/clang-format -i $(CXX_FILES)
