@@ -27,20 +27,21 @@ int BusyMeter::sample(const std::map<pid_t, Ticks>& totals) {
   for (const auto& [thread, total] : totals) {
     const auto known = totals_.find(thread);
     if (known == totals_.end() || total <= known->second) continue;
-    auto& stretch = stretches_.try_emplace(thread, Stretch{.first = samples_}).first->second;
-    stretch.used += total - known->second;
-    stretch.last = samples_;
-    most = std::max(most, stretch.used);
+    Stretch& stretch = stretches_[thread];
+    stretch.insert(stretch.end(), total - known->second, samples_);
+    most = std::max<Ticks>(most, std::ssize(stretch));
   }
   totals_ = totals;
   if (most < long_enough) return 0;
 
-  // A hand-over from one to the next shares a sample, and is no overlap.
+  // A hand-over from one to the next shares a sample, and is no overlap. Nor is the odd tick
+  // of a parent that has gone on to wait, so a stretch is taken by its middle half.
   std::map<int, int> changes;
   for (const auto& [thread, stretch] : stretches_) {
-    if (stretch.used < fair_share) continue;
-    ++changes[stretch.first];
-    --changes[stretch.last];
+    if (std::ssize(stretch) < fair_share) continue;
+    const std::size_t strays = stretch.size() / 4;
+    ++changes[stretch[strays]];
+    --changes[stretch[stretch.size() - 1 - strays]];
   }
   stretches_.clear();
   int busy = 0;

@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <map>
+#include <vector>
 
 namespace watchbill::check {
 
@@ -25,11 +26,7 @@ class BusyMeter {
   int sample(const std::map<pid_t, Ticks>& totals);
 
  private:
-  struct Stretch {
-    Ticks used = 0;
-    int first = 0;  // the samples in which it ran
-    int last = 0;
-  };
+  using Stretch = std::vector<int>;  // the sample in which each of its ticks fell
 
   std::map<pid_t, Ticks> totals_;
   std::map<pid_t, Stretch> stretches_;

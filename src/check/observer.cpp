@@ -181,6 +181,8 @@ void Observer::on_tick() {
   for (auto& [id, ticks] : totals) ticks = cpu_ticks(id);
   const int busy = meter_.sample(totals);
   if (busy <= std::max(cores_, most_busy_)) return;
+  // Once, by a little, is what a process pool of the right size does as its interpreters start.
+  if (busy <= cores_ + 2 && !std::exchange(overran_once_, true)) return;
   most_busy_ = busy;
   for (const auto& [id, ticks] : totals) {  // any of their stacks may give the line
     if (ticks < BusyMeter::fair_share) continue;

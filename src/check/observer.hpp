@@ -70,6 +70,7 @@ class Observer {
   BusyMeter meter_;
   int cores_ = 0;  // how many threads may be busy; 0: not known, so any number
   int most_busy_ = 0;
+  bool overran_once_ = false;
 };
 
 }  // namespace watchbill::check

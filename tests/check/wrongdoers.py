@@ -247,7 +247,7 @@ def logger_that_propagates(home):
 
 def spin(_=None):
     block = bytes(2**20)
-    while time.thread_time() < 0.2:
+    while time.thread_time() < 0.35:
         hashlib.sha256(block)
 
 

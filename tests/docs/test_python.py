@@ -157,7 +157,7 @@ def test_safe_steps(blocks, tmp_path):
             elif rule != "undeclared_read":
                 if rule == "parallelism":  # sized as on a machine of many cores
                     code = code.replace("Pool()", "Pool(8)")
-                    code = code.replace("...", "pool.map(sum, [range(10**7)] * 8)")
+                    code = code.replace("...", "pool.map(sum, [range(4 * 10**7)] * 8)")
                 code = f'def run(self):\n    path = self.work_path("a.png")\n{within(code, 1)}'
             source.append(f"class {name}(wb.Step):\n{within(code, 1)}\n")
             source.append(f'{name}_step = {name}(ocean, "{name}")')

@@ -35,6 +35,14 @@ TEST(BusyMeter, OneAfterAnotherIsOne) {
   EXPECT_EQ(peak_of(in_turn), 1);
 }
 
+TEST(BusyMeter, AParentThatWorksAndThenWaitsIsNotBusyBesideItsChild) {
+  const auto ticks = [](int sample, pid_t thread) -> Ticks {
+    if (thread == 0) return sample <= 3 ? 2 : sample == 7;
+    return thread == 1 && sample > 3 ? 2 : 0;
+  };
+  EXPECT_EQ(peak_of(ticks), 1);
+}
+
 TEST(BusyMeter, HelpersThatSeldomWakeAreNotBusy) {
   EXPECT_EQ(peak_of([](int sample, pid_t thread) { return thread == 0 ? 4 : sample % 2; }), 1);
 }
