@@ -49,9 +49,10 @@ class Driver {
     return std::exchange(next_item_, next_item_ + most_items);
   }
 
-  // Returns 0 if the pool takes no more.
-  PieceId submit(std::shared_ptr<Job> job, nb::handle arguments, nb::object future) {
-    Batch batch{std::move(job)};
+  // Returns 0 if the pool takes no more. A job is never taken as a shared_ptr: one made by nanobind
+  // takes the GIL when it is dropped, which happens under the exchange's lock, and that deadlocks.
+  PieceId submit(Job& job, nb::handle arguments, nb::object future) {
+    Batch batch{job.shared_from_this()};
     pack_value(arguments, may_attach, batch.arguments);
     if (closed) return 0;
     const PieceId piece = batch.first = next_piece();
@@ -63,11 +64,11 @@ class Driver {
   // Submits up to `most` items of a map, numbered from `first`. Returns how many, their size, and
   // what stopped it early: StopIteration, an error of the iterator's, or a 1-tuple of the error
   // from packing the next item.
-  nb::tuple feed(std::shared_ptr<Job> job, PieceId first, nb::handle items, std::uint64_t most) {
-    if (first + most > job->naming.first_item + most_items) {
+  nb::tuple feed(Job& job, PieceId first, nb::handle items, std::uint64_t most) {
+    if (first + most > job.naming.first_item + most_items) {
       throw Refusal("a map cannot have more than 2^44 items", "start another for the rest");
     }
-    Batch batch{std::move(job), first};
+    Batch batch{job.shared_from_this(), first};
     Packed& packed = batch.arguments;
     std::uint64_t count = 0;
     nb::object stop = nb::none();

@@ -40,7 +40,7 @@ struct Naming {
 };
 
 // A function and the options that its pieces run with. Each worker is sent the definition once.
-struct Job {
+struct Job : std::enable_shared_from_this<Job> {
   JobId id = 0;
   Naming naming;
   std::string definition;
