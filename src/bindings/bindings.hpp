@@ -6,6 +6,7 @@
 namespace watchbill {
 
 void bind_check(nanobind::module_& module);
+void bind_heap(nanobind::module_& module);
 void bind_memory_files(nanobind::module_& module);
 void bind_pool_driver(nanobind::module_& module);
 void bind_pool_worker(nanobind::module_& module);

@@ -25,6 +25,7 @@ NB_MODULE(_core, module) {
   module.def("format_size", &format_size, nb::arg("mib"));
   module.def("format_duration", &format_duration, nb::arg("seconds"));
   bind_check(module);
+  bind_heap(module);
   bind_memory_files(module);
   bind_processes(module);
   bind_pool_driver(module);

@@ -23,6 +23,12 @@ namespace {
 
 constexpr Seconds stray_patience = 10;  // for a killed process that is stuck in the kernel
 
+struct Child {
+  pid_t pid;
+  Descriptor link;
+  Descriptor briefing;  // on which a spare is sent its order; closing it dismisses the spare
+};
+
 class ForkServer {
  public:
   ForkServer(const Interpreter& python, const Boards& boards, Descriptor orders, Descriptor links)
@@ -42,6 +48,7 @@ class ForkServer {
         reap();
       }
       if (orders_.closed()) return;
+      if (std::exchange(wants_spare_, false)) fork_spare();
       std::array<pollfd, 2> wanted{{{orders_.descriptor(), POLLIN, 0}, {deaths_.get(), POLLIN, 0}}};
       if (poll(wanted.data(), wanted.size(), turn_ms) == 0) ++silent_turns;
       reap();
@@ -73,7 +80,7 @@ class ForkServer {
     const std::string type = order["type"];
     if (type == "fork") {
       try {
-        fork_child(order);
+        start_child(order);
       } catch (const std::exception& error) {
         orders_.send({{"type", "ended"}, {"process", order["process"]}, {"error", error.what()}});
       }
@@ -82,45 +89,66 @@ class ForkServer {
         if (process == order["process"]) kill(pid, SIGKILL);
       }
     } else if (type == "drop") {
+      spare_.reset();
       shared_.erase(order["key"].get<std::string>());
     }
   }
 
-  void fork_child(Json& order) {
+  void start_child(Json& order) {
     if (!imported_.contains(order["imports"].dump())) {
+      spare_.reset();
       python_.call("watchbill.resident.preload:import_late", {{"modules", order["imports"]}});
       imported_.insert(order["imports"].dump());
       size_ = read_status(own_pid_);
     }
     if (const auto key = optional_field<std::string>(order, "loads")) {
+      spare_.reset();
       order["errand"]["descriptor"] = (shared_[*key] = memory_file("watchbill-shared")).get();
     }
-    auto [ours, theirs] = socket_pair();
-    const pid_t pid = checked(python_.fork(), "forking");
-    if (pid == 0) {
-      ours.close();
-      become_child(order, theirs.release());
-    }
-    children_[pid] = order["process"];
-    theirs.close();
-    send_descriptor(links_.get(), ours.get());
+    if (spare_ && !Link(std::move(spare_->briefing)).send(order)) spare_.reset();
+    Child child = spare_ ? *std::exchange(spare_, std::nullopt) : fork_child(&order);
+    children_[child.pid] = order["process"];
+    send_descriptor(links_.get(), child.link.get());
     orders_.send({{"type", "forked"},
                   {"process", order["process"]},
-                  {"pid", pid},
+                  {"pid", child.pid},
                   {"inherited", size_.anonymous}});
+    wants_spare_ = order["errand"]["role"] == "step";
   }
 
-  [[noreturn]] void become_child(Json& order, int link) {
+  void fork_spare() {
+    try {
+      spare_ = fork_child(nullptr);
+    } catch (const std::system_error&) {
+      spare_.reset();  // the next order tries again, and reports the cause
+    }
+  }
+
+  // With no order, the child waits for one.
+  Child fork_child(Json* order) {
+    auto [our_link, their_link] = socket_pair();
+    auto [our_briefing, their_briefing] = socket_pair();
+    const pid_t pid = checked(python_.fork(), "forking");
+    if (pid > 0) return {pid, std::move(our_link), std::move(our_briefing)};
+
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != own_pid_) _exit(1);
     setsid();
     adopt_orphans();
+    for (const int descriptor :
+         {orders_.descriptor(), links_.get(), deaths_.get(), our_link.get(), our_briefing.get()}) {
+      close(descriptor);
+    }
+    std::optional<Json> later;
+    if (order == nullptr && !(later = Link(std::move(their_briefing)).receive())) _exit(0);
+    their_briefing.close();
+    run_errand(later ? *later : *order, their_link.release());
+  }
+
+  [[noreturn]] void run_errand(Json& order, int link) {
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, nullptr);
-    for (const int descriptor : {orders_.descriptor(), links_.get(), deaths_.get()}) {
-      close(descriptor);
-    }
     // It keeps only the inputs that it named, so that the others are really freed when dropped.
     Json inputs = Json::object();
     for (const auto& key : order["shared"]) {
@@ -151,6 +179,7 @@ class ForkServer {
     int status = 0;
     rusage usage{};
     for (pid_t pid = 0; (pid = wait4(-1, &status, WNOHANG, &usage)) > 0;) {
+      if (spare_ && spare_->pid == pid) spare_.reset();
       const auto child = children_.extract(pid);
       if (!child) continue;
       if (unreported_.empty()) first_death_ = monotonic_now();
@@ -162,7 +191,8 @@ class ForkServer {
     if (unreported_.empty()) return;
     bool strays = false;
     for (const pid_t pid : children_of(own_pid_)) {
-      if (!children_.contains(pid) && kill(pid, SIGKILL) == 0) strays = true;
+      const bool ours = children_.contains(pid) || (spare_ && spare_->pid == pid);
+      if (!ours && kill(pid, SIGKILL) == 0) strays = true;
     }
     if (strays && monotonic_now() - first_death_ < stray_patience) return;
     for (const auto& death : unreported_) orders_.send(death);
@@ -179,6 +209,10 @@ class ForkServer {
   std::set<std::string> imported_;
   std::map<pid_t, std::uint64_t> children_;
   std::map<std::string, Descriptor> shared_;
+  // Forked once a step has started, so that the next need not wait for a fork. It is a copy of this
+  // process, so it is dismissed whenever the imports or the shared inputs change.
+  std::optional<Child> spare_;
+  bool wants_spare_ = false;
   std::vector<Json> unreported_;
   Seconds first_death_ = 0;
 };

@@ -31,6 +31,7 @@ local = threading.local()
 private_files: list[OpenFile] = []
 _thread_pools: Any = None
 
+_TWISTER_WORDS = 624
 _THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",
@@ -134,7 +135,12 @@ def enter(settings: dict[str, Any]) -> None:
 def _reseed() -> None:
     # The standard library's generator reseeds itself at a fork. NumPy's and Dask's do not.
     if numpy_random := sys.modules.get("numpy.random"):
-        numpy_random.seed(memoryview(os.urandom(32)).cast("I").tolist())
+        if type(numpy_random.get_bit_generator()) is numpy_random.MT19937:
+            # Seeding it costs a new fork several times as much as giving it a whole state.
+            key = sys.modules["numpy"].frombuffer(os.urandom(4 * _TWISTER_WORDS), "uint32")
+            numpy_random.set_state(("MT19937", key, _TWISTER_WORDS))
+        else:
+            numpy_random.seed()
     if dask_random := sys.modules.get("dask.array.random"):
         getattr(dask_random, "_cached_states", {}).clear()
 

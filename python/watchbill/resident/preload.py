@@ -9,7 +9,7 @@ import os
 import sys
 from types import ModuleType
 
-from watchbill import entries
+from watchbill import _core, entries
 from watchbill.errors import Refusal
 from watchbill.resident import hazards, place
 
@@ -83,3 +83,4 @@ def _settle(watch: hazards.ThreadWatch) -> None:
     place.find_thread_pools()
     # Otherwise each child's first collection would write to, and so copy, every inherited object.
     gc.freeze()
+    _core.fill_heap_holes()
