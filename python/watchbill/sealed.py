@@ -37,6 +37,7 @@ def split(value: object) -> list[memoryview]:
 
 def write(descriptor: int, parts: list[memoryview]) -> None:
     table = bytearray()
+    _core.reserve_huge_pages(descriptor, sum(part.nbytes for part in parts))
     with open(descriptor, "wb", closefd=False) as file:
         for part in parts:
             file.write(bytes(-file.tell() % _ALIGNMENT))

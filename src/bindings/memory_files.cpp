@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "base/descriptor.hpp"
+#include "base/huge_pages.hpp"
 #include "bindings/bindings.hpp"
 
 namespace nb = nanobind;
@@ -12,6 +13,7 @@ namespace watchbill {
 void bind_memory_files(nb::module_& module) {
   module.def(
       "memory_file", [](const char* name) { return memory_file(name).release(); }, nb::arg("name"));
+  module.def("reserve_huge_pages", &reserve_huge_pages, nb::arg("descriptor"), nb::arg("size"));
   module.def(
       "seal",
       [](int descriptor) {

@@ -14,7 +14,7 @@ Record take_next(Answers& answers) {
   ++answers.first;
   --answers.count;
   if (answers.form == Answers::Form::attached) return {Kind::attached, answers.block.bytes};
-  return *take_record(answers.block.bytes);
+  return take_record(answers.block.bytes);
 }
 
 nb::dict describe(const Settled& settled) {

@@ -53,7 +53,7 @@ class Driver {
   // takes the GIL when it is dropped, which happens under the exchange's lock, and that deadlocks.
   PieceId submit(Job& job, nb::handle arguments, nb::object future) {
     Batch batch{job.shared_from_this()};
-    pack_value(arguments, may_attach, batch.arguments);
+    pack_value(arguments, batch.arguments);
     if (closed) return 0;
     const PieceId piece = batch.first = next_piece();
     delivery_.expect(piece, std::move(future));
@@ -81,7 +81,7 @@ class Driver {
       }
       const std::size_t start = packed.record.size();
       try {
-        pack_value(item, may_attach, packed);
+        pack_value(item, packed);
       } catch (const std::exception&) {
         stop = nb::make_tuple(current_exception());
         break;
@@ -151,7 +151,6 @@ class Driver {
   Exchange& exchange() { return exchange_; }
   Delivery& delivery() { return delivery_; }
 
-  bool may_attach = false;
   bool closed = false;
 
  private:
@@ -200,7 +199,6 @@ void watchbill::bind_pool_driver(nb::module_& module) {
   const auto unlocked = nb::call_guard<nb::gil_scoped_release>();
   nb::class_<Driver>(module, "Exchange")
       .def(nb::init<const Json&, Link&>(), nb::keep_alive<1, 3>())
-      .def_rw("may_attach", &Driver::may_attach)
       .def_rw("closed", &Driver::closed)
       .def("define", &Driver::define)
       .def("next_piece", &Driver::next_piece)

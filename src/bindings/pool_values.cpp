@@ -25,9 +25,7 @@ nb::object pickling(const char* name) {
 
 template <typename Number>
 void append_number(std::string& stream, Kind kind, Number number) {
-  std::array<char, 2 + sizeof number> record{static_cast<char>(kind), sizeof number};
-  std::memcpy(record.data() + 2, &number, sizeof number);
-  stream.append(record.data(), record.size());
+  append_record(stream, kind, bytes_of(number));
 }
 
 bool append_scalar(PyObject* value, std::string& stream) {
@@ -106,7 +104,7 @@ class Exported {
   Py_buffer view_{};
 };
 
-void pack_pickled(nb::handle value, bool may_attach, Packed& packed) {
+void pack_pickled(nb::handle value, Packed& packed) {
   const nb::object pickled = pickling("dump")(value);
   std::list<Exported> exported;
   ParcelParts parts;
@@ -115,14 +113,14 @@ void pack_pickled(nb::handle value, bool may_attach, Packed& packed) {
   for (const nb::handle part : pickled[1])
     parts.buffers.push_back(exported.emplace_back(part).bytes());
   try {
-    pack_parcel(parts, may_attach, packed);
+    pack_parcel(parts, packed);
   } catch (...) {
     packed.attachment.reset();
     throw;
   }
 }
 
-// Part of a mapped parcel, lent to Python as a writable buffer.
+// Part of a large parcel, lent to Python as a writable buffer.
 struct Mapped {
   Block block;
 };
@@ -139,11 +137,12 @@ nb::object unpack_pickled(const Record& record, const std::shared_ptr<void>& own
                   "close files, or raise the limit with ulimit -n");
   }
   const ParcelParts parts = unpack_parcel(record.body);
+  // A large parcel has its memory to itself, so arrays can stay where they are.
+  const bool lend = record.body.size() >= large_parcel;
   nb::list buffers;
   for (const std::string_view bytes : parts.buffers) {
-    buffers.append(record.kind == Kind::attached
-                       ? owned(PyMemoryView_FromObject(nb::cast(Mapped{{owner, bytes}}).ptr()))
-                       : owned(PyByteArray_FromStringAndSize(bytes.data(), std::ssize(bytes))));
+    buffers.append(lend ? owned(PyMemoryView_FromObject(nb::cast(Mapped{{owner, bytes}}).ptr()))
+                        : owned(PyByteArray_FromStringAndSize(bytes.data(), std::ssize(bytes))));
   }
   return pickling("load")(Mapped{{owner, parts.pickle[0]}}, buffers);
 }
@@ -153,18 +152,18 @@ nb::object unpack_tuple(std::string_view records) {
   for (std::string_view rest = records; take_record(rest);) ++count;
   nb::object tuple = owned(PyTuple_New(count));
   for (Py_ssize_t at = 0; at < count; ++at) {
-    PyTuple_SET_ITEM(tuple.ptr(), at, unpack_value(*take_record(records), {}).release().ptr());
+    PyTuple_SET_ITEM(tuple.ptr(), at, unpack_value(take_record(records), {}).release().ptr());
   }
   return tuple;
 }
 
 }  // namespace
 
-void pack_value(nb::handle value, bool may_attach, Packed& packed) {
+void pack_value(nb::handle value, Packed& packed) {
   if (append_scalar(value.ptr(), packed.record)) return;
   if (append_small_tuple(value.ptr(), packed.record)) return;
   Py_ssize_t room = most_plain_bytes;
-  if (!is_plain(value.ptr(), 0, room)) return pack_pickled(value, may_attach, packed);
+  if (!is_plain(value.ptr(), 0, room)) return pack_pickled(value, packed);
   const nb::object bytes = owned(PyMarshal_WriteObjectToString(value.ptr(), Py_MARSHAL_VERSION));
   append_record(packed.record, Kind::marshalled, Exported(bytes).bytes());
 }

@@ -10,7 +10,7 @@
 namespace watchbill::pool {
 
 // Appends one record. Throws, having appended nothing, if the value cannot be pickled.
-void pack_value(nanobind::handle value, bool may_attach, Packed& packed);
+void pack_value(nanobind::handle value, Packed& packed);
 
 // `owner` keeps an attached parcel mapped for as long as an array in it lives.
 nanobind::object unpack_value(const Record& record, const std::shared_ptr<void>& owner);

@@ -32,13 +32,11 @@ struct Worker {
       : board(*reinterpret_cast<Board*>(board_address)),  // NOLINT(performance-no-int-to-ptr)
         loop(Descriptor(socket), board, threads, tunnelled),
         threads(threads),
-        may_attach(!tunnelled),
         hooks(std::move(hooks)) {}
 
   Board& board;
   WorkerLoop loop;
   int threads;
-  bool may_attach;
   nb::object hooks;
   std::unordered_map<JobId, std::shared_ptr<Task>> tasks;
   Surroundings surroundings;
@@ -87,7 +85,7 @@ class PythonRunner final : public Runner {
       stage = "call";
       const nb::object result = call(piece, arguments);
       stage = "result";
-      pack_value(result, worker_.may_attach, answer);
+      pack_value(result, answer);
     } catch (const std::exception&) {
       raise(current_exception(), stage, answer);
     }

@@ -48,7 +48,7 @@ void Connection::add_arguments(const Span& span) {
   outflow_.add({span.batch, span.part(span.first, span.end() - 1).arguments()});
   const auto& attachment = span.batch->arguments.attachment;
   bytes_moved_ += attachment->size();
-  if (tunnelled_) {  // it was packed before the lease moved to Dask
+  if (tunnelled_) {
     Block parcel = map_privately(attachment->descriptor());
     append_head(outflow_.tail(), Kind::parcel, parcel.bytes.size());
     outflow_.add(std::move(parcel));
@@ -77,15 +77,15 @@ void Connection::parse(std::string_view& stream, const std::shared_ptr<void>& ow
                        std::vector<News>& news) {
   for (const char* start = stream.data(); const auto record = take_record(stream);
        start = stream.data()) {
-    switch (record->kind) {
+    switch (record.kind) {
       case Kind::outbox:
         outbox_ = inflow_.take_descriptor();
         break;
       case Kind::answers:
-        next_ = read_as<AnswersHeader>(record->body);
+        next_ = read_as<AnswersHeader>(record.body);
         break;
       case Kind::took: {
-        const auto took = read_as<Took>(record->body);
+        const auto took = read_as<Took>(record.body);
         const auto job = defined_.find(took.job);
         if (job != defined_.end()) news.emplace_back(Measured{job->second, took});
         break;
@@ -93,10 +93,10 @@ void Connection::parse(std::string_view& stream, const std::shared_ptr<void>& ow
       case Kind::handed_back:
       case Kind::tainted:
         news.emplace_back(
-            HandedBack{read_as<std::uint64_t>(record->body), record->kind == Kind::tainted});
+            HandedBack{read_as<std::uint64_t>(record.body), record.kind == Kind::tainted});
         break;
       default:
-        parse_answers(*record, start, stream, owner, news);
+        parse_answers(record, start, stream, owner, news);
     }
   }
 }

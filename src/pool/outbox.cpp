@@ -15,7 +15,7 @@ std::string record_of(Kind kind, std::string_view body = {}) {
 
 }  // namespace
 
-Outbox::Outbox(int socket, bool tunnelled) : socket_(socket) {
+Outbox::Outbox(int socket, bool tunnelled) : socket_(socket), tunnelled_(tunnelled) {
   const Descriptor file = memory_file("watchbill-outbox");
   checked(ftruncate(file.get(), sizeof(Page)), "sizing a worker's outbox");
   void* const page = mmap(nullptr, sizeof(Page), PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
@@ -56,7 +56,16 @@ void Outbox::send_directly(PieceId piece, const Packed& answer) {
   if (has_room(answer)) return put(piece, answer);
   const std::scoped_lock lock(sending_);
   send_all(socket_, record_of(Kind::answers, bytes_of(AnswersHeader{piece, answers_++})));
-  send_all(socket_, answer.record, answer.attachment ? answer.attachment->descriptor() : -1);
+  const int file = answer.attachment ? answer.attachment->descriptor() : -1;
+  if (file >= 0 && tunnelled_) {
+    const Block parcel = map_privately(file);
+    std::string head;
+    append_head(head, Kind::parcel, parcel.bytes.size());
+    send_all(socket_, head);
+    send_all(socket_, parcel.bytes);
+  } else {
+    send_all(socket_, answer.record, file);
+  }
 }
 
 // A failure to send means that the driver is gone, which the next read will show.

@@ -59,6 +59,7 @@ class Outbox {
   void send_unsent();
 
   int socket_;
+  bool tunnelled_;
   Page* page_;
   std::size_t size_ = 0;
   PieceId expected_ = 0;

@@ -6,6 +6,7 @@
 #include <array>
 #include <atomic>
 
+#include "base/huge_pages.hpp"
 #include "base/refusal.hpp"
 #include "base/units.hpp"
 #include "pool/records.hpp"
@@ -13,15 +14,14 @@
 namespace watchbill::pool {
 namespace {
 
-constexpr std::size_t smallest_attachment = std::size_t{512} << 10;
 constexpr int most_attachments = 128;
-constexpr int most_mappings = 16384;  // a quarter of the kernel's usual limit for a process
-constexpr std::size_t alignment = 64;
+constexpr int most_mappings =
+    8192;  // of up to three parts each; the kernel's usual limit is 65,530
 
 std::atomic<int> attachments;
 std::atomic<int> mappings;
 
-std::size_t padding_after(std::size_t size) { return (alignment - size % alignment) % alignment; }
+std::size_t padding_after(std::size_t size) { return -size % buffer_alignment; }
 
 Block copy_of(std::string_view bytes) {
   auto copy = std::make_shared<std::string>(bytes);
@@ -44,8 +44,8 @@ Attachment::~Attachment() { --attachments; }
 
 // The layout: the number of buffers, the pickle's size, each buffer's size, the pickle, and the
 // buffers, each aligned.
-void pack_parcel(const ParcelParts& parts, bool may_attach, Packed& packed) {
-  static constexpr std::array<char, alignment> zeros{};
+void pack_parcel(const ParcelParts& parts, Packed& packed) {
+  static constexpr std::array<char, buffer_alignment> zeros{};
   std::vector<std::uint64_t> table{parts.buffers.size(), 0};
   for (const auto part : parts.pickle) table[1] += part.size();
   for (const auto buffer : parts.buffers) table.push_back(buffer.size());
@@ -65,8 +65,9 @@ void pack_parcel(const ParcelParts& parts, bool may_attach, Packed& packed) {
         "write it to a file and pass the path");
   }
 
-  if (may_attach && size >= smallest_attachment) packed.attachment = Attachment::make(size);
+  if (size >= large_parcel) packed.attachment = Attachment::make(size);
   if (packed.attachment) {
+    reserve_huge_pages(packed.attachment->descriptor(), size);
     for (const auto part : layout) write_all(packed.attachment->descriptor(), part);
     append_record(packed.record, Kind::attached);
   } else {
@@ -100,13 +101,10 @@ Block map_privately(int descriptor) {
   struct stat status{};
   if (fstat(descriptor, &status) < 0) return {};
   const auto size = static_cast<std::size_t>(status.st_size);
-  void* const address = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE, descriptor, 0);
-  if (address == MAP_FAILED) return {};
-  const auto unmap = [size](void* start) {
-    munmap(start, size);
-    --mappings;
-  };
-  const Block block{{address, unmap}, {static_cast<const char*>(address), size}};
+  const Mapping file = map_aligned(descriptor, size);
+  if (!file) return {};
+  const Block block{{file.get(), [file](void* /*start*/) { --mappings; }},
+                    {static_cast<const char*>(file.get()), size}};
   return ++mappings > most_mappings ? copy_of(block.bytes) : block;
 }
 

@@ -1,5 +1,6 @@
 // A parcel is a pickle with its out-of-band buffers. A large one is written once, to a memory file
-// that the receiver maps; a small one, or one that leaves the node, goes in the stream.
+// that the receiver maps, or that is streamed to it on another node. A small one goes in the
+// stream.
 #pragma once
 
 #include <memory>
@@ -10,6 +11,9 @@
 #include "base/descriptor.hpp"
 
 namespace watchbill::pool {
+
+inline constexpr std::size_t large_parcel = std::size_t{512} << 10;
+inline constexpr std::size_t buffer_alignment = 64;  // from the start of a parcel
 
 // Bytes, and whatever keeps them alive.
 struct Block {
@@ -47,7 +51,7 @@ struct ParcelParts {
 };
 
 // Appends the parcel's record. Throws Refusal if it is over the limit.
-void pack_parcel(const ParcelParts& parts, bool may_attach, Packed& packed);
+void pack_parcel(const ParcelParts& parts, Packed& packed);
 ParcelParts unpack_parcel(std::string_view parcel);
 
 // A whole file, writable and private: a piece that changes its arguments does not change them for

@@ -5,7 +5,6 @@
 
 #include <cstdint>
 #include <cstring>
-#include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -69,9 +68,12 @@ struct BadRecord : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// False if there is none. Copying one out of an optional would cost a trivial piece a tenth more.
 struct Record {
-  Kind kind;
+  Kind kind{};
   std::string_view body;
+
+  explicit operator bool() const { return body.data() != nullptr; }
 };
 
 inline constexpr std::uint8_t long_size_mark = 255;
@@ -113,13 +115,13 @@ inline std::size_t record_length(std::string_view stream) {
 }
 
 // Takes the first record off the stream, if all of it is there.
-inline std::optional<Record> take_record(std::string_view& stream) {
+inline Record take_record(std::string_view& stream) {
   const std::size_t length = record_length(stream);
-  if (length > stream.size()) return std::nullopt;
+  if (length > stream.size()) return {};
   const std::size_t head = static_cast<std::uint8_t>(stream[1]) == long_size_mark ? long_head : 2;
-  const Record record{static_cast<Kind>(stream[0]), {stream.data() + head, length - head}};
+  const char* const start = stream.data();
   stream.remove_prefix(length);
-  return record;
+  return {static_cast<Kind>(*start), {start + head, length - head}};
 }
 
 }  // namespace watchbill::pool

@@ -5,10 +5,13 @@
 #include <algorithm>
 #include <array>
 
+#include "base/huge_pages.hpp"
+
 namespace watchbill::pool {
 namespace {
 
 constexpr std::size_t usual_buffer = std::size_t{96} << 10;
+constexpr std::size_t smallest_mapped_buffer = std::size_t{16} << 20;
 constexpr std::size_t largest_copy = std::size_t{64} << 10;
 
 // One part of a stream, with room for one descriptor. The kernel ends a read at each descriptor.
@@ -37,18 +40,30 @@ ssize_t send_some(int socket, std::string_view bytes, int descriptor, int flags)
   return TEMP_FAILURE_RETRY(sendmsg(socket, &message.header, flags | MSG_NOSIGNAL));
 }
 
+// For records of `size` bytes in all. If that is one long record, its body is aligned.
+Block room_for(std::size_t size) {
+  constexpr std::size_t lead = buffer_alignment - long_head;
+  constexpr std::align_val_t alignment{buffer_alignment};
+  Mapping memory = size >= smallest_mapped_buffer ? map_aligned(-1, lead + size) : nullptr;
+  if (!memory) {
+    memory.reset(::operator new(lead + size, alignment),
+                 [](void* start) { ::operator delete(start, alignment); });
+  }
+  return {memory, {static_cast<const char*>(memory.get()) + lead, size}};
+}
+
 }  // namespace
 
 void Inflow::make_room() {
   const std::size_t length = record_length(unread_);
   if (room_ > 0 && unread_.size() + room_ >= length) return;
   const std::size_t size = std::max(usual_buffer, length);
-  std::shared_ptr<void> buffer(::operator new(size), [](void* start) { ::operator delete(start); });
-  auto* const start = static_cast<char*>(buffer.get());
+  Block buffer = room_for(size);
+  auto* const start = const_cast<char*>(buffer.bytes.data());
   std::ranges::copy(unread_, start);
   unread_ = {start, unread_.size()};
   room_ = size - unread_.size();
-  buffer_ = std::move(buffer);
+  buffer_ = std::move(buffer.owner);
 }
 
 Inflow::Read Inflow::read(int socket, bool wait) {

@@ -90,10 +90,10 @@ bool WorkerLoop::take(Shift& shift) {
   std::unique_lock lock(taking_, std::defer_lock);
   if (threaded_) lock.lock();
   while (true) {
-    if (const auto record = take_record(inflow_.unread())) {
-      if (!is_value(record->kind)) {
-        obey(*record, shift);
-      } else if (begin(*record, shift)) {
+    if (const Record& record = shift.piece.arguments = take_record(inflow_.unread())) {
+      if (!is_value(record.kind)) {
+        obey(record, shift);
+      } else if (begin(shift)) {
         return true;
       }
     } else {
@@ -105,14 +105,13 @@ bool WorkerLoop::take(Shift& shift) {
   }
 }
 
-bool WorkerLoop::begin(const Record& record, Shift& shift) {
+bool WorkerLoop::begin(Shift& shift) {
   Piece& piece = shift.piece;
   piece.id = next_.first++;
   piece.job = next_.job;
   piece.brief = next_.brief != 0;
-  piece.arguments = record;
   if (!piece.grant.empty() || !grant_.empty()) piece.grant = std::exchange(grant_, {});
-  if (record.kind == Kind::attached) {
+  if (piece.arguments.kind == Kind::attached) {
     Block block = map_privately(inflow_.take_descriptor().get());
     piece.arguments.body = block.bytes;
     piece.owner = std::move(block.owner);

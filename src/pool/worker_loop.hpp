@@ -48,7 +48,7 @@ class WorkerLoop {
   struct Shift;
   bool take(Shift& shift);
   void obey(const Record& record, Shift& shift);
-  bool begin(const Record& record, Shift& shift);
+  bool begin(Shift& shift);
   void send_answers(Shift& shift);
   void report_time(Shift& shift);
   bool read_more();

@@ -5,8 +5,8 @@
 void watchbill::fuzz(std::string_view input) {
   try {
     while (const auto record = pool::take_record(input)) {
-      if (record->kind != pool::Kind::parcel) continue;
-      const auto body = record->body;
+      if (record.kind != pool::Kind::parcel) continue;
+      const auto body = record.body;
       const auto parts = pool::unpack_parcel(body);
       for (const auto& views : {parts.pickle, parts.buffers}) {
         for (const auto view : views) {

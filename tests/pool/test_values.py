@@ -125,7 +125,24 @@ def test_a_retry_is_given_its_arguments_unchanged(pool, place):
     assert pool.options(retries=1).submit(spoil_once, np.zeros(1 << 18)).result() == 1
 
 
-@on_every_pool(engines=["embedded"])
+@on_every_pool()
+def test_large_arrays_are_aligned_and_outlive_later_ones(pool):
+    def mark(array, value):
+        assert array.ctypes.data % 64 == 0
+        array[::4096] = value
+        return array
+
+    # Around each size at which they travel differently: beside the stream, and in huge pages.
+    sizes = [(1 << bits) + extra for bits in (19, 21, 24) for extra in (1, 4097)]
+    sent = [np.random.default_rng(size).integers(0, 256, size, "u1") for size in sizes]
+    back = list(pool.map(mark, sent, range(len(sent))))
+    for value, (array, result) in enumerate(zip(sent, back, strict=True)):
+        array[::4096] = value
+        assert np.array_equal(result, array)
+        assert result.ctypes.data % 64 == 0
+
+
+@on_every_pool()
 def test_many_large_arguments_do_not_use_up_descriptors(pool, place):
     occupy(pool, place.directory)
     futures = [pool.submit(same, bytes([at % 256]) * (1 << 19)) for at in range(300)]
@@ -134,7 +151,7 @@ def test_many_large_arguments_do_not_use_up_descriptors(pool, place):
     assert [future.result()[-1] for future in futures] == [at % 256 for at in range(300)]
 
 
-@on_every_pool("single", own=True, engines=["embedded"], interfaces=["script"])
+@on_every_pool("single", own=True, interfaces=["script"])
 def test_four_gibibytes_and_a_byte_arrive_intact(pool):
     array = np.zeros((4 << 30) + 1, "u1")
     array[:: 1 << 29] = range(1, 10)

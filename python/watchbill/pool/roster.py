@@ -39,7 +39,6 @@ class Roster:
         self._dask_loss: Loss | None = None
         self._dask_workers: set[int] = set()  # those of the latest block that are still here
         self._cost: dict[str, Any] = {}
-        exchange.may_attach = self.engine == "embedded"
         self._thread = threading.Thread(target=self._listen, name="watchbill-lease", daemon=True)
         self._thread.start()
 
@@ -59,7 +58,6 @@ class Roster:
         self, at_rest: Callable[[], contextlib.AbstractContextManager[None]]
     ) -> Iterator[tuple[str, list[str], Loss]]:
         """Freezes the lease on Dask. Gives its scheduler, its workers, and their first loss."""
-        self._exchange.may_attach = False
         self._dask_ready = None
         self._link.send({"type": "use_dask"})
         try:

@@ -141,7 +141,7 @@ class Model {
         if (bundle->resume) inbox.push_back(resume_mark);
         for (const Span& span : bundle->spans) {
           for (std::string_view rest = span.arguments(); const auto record = take_record(rest);) {
-            inbox.push_back(read_as<PieceId>(record->body));
+            inbox.push_back(read_as<PieceId>(record.body));
           }
         }
         for (const WorkerId lender : bundle->lenders)

@@ -26,7 +26,7 @@ class Echo final : public Runner {
     if (piece.arguments.kind == Kind::integer) {
       append_record(answer.record, Kind::integer, piece.arguments.body);
     } else {
-      pack_parcel(unpack_parcel(piece.arguments.body), true, answer);
+      pack_parcel(unpack_parcel(piece.arguments.body), answer);
     }
     return true;
   }
@@ -68,7 +68,7 @@ class Stream : public testing::Test {
         if (settled.failure) failures_.push_back(settled);
         while (const auto record = take_record(settled.answers.block.bytes)) {
           ASSERT_EQ(settled.answers.first++, first);
-          ASSERT_EQ(read_as<PieceId>(record->body), first++);
+          ASSERT_EQ(read_as<PieceId>(record.body), first++);
         }
       }
     }
@@ -89,22 +89,20 @@ TEST_F(Stream, CarriesManySmallPiecesInOrder) {
 
 TEST_F(Stream, CarriesParcelsInTheStreamAndBesideIt) {
   PieceId piece = 0;
-  for (const bool may_attach : {false, true}) {
-    for (const std::size_t size : {0, 200, 70'000, 3'000'000}) {
-      const std::string buffer(size, 'b');
-      Batch batch{make_job(), ++piece};
-      pack_parcel({{"pic", "kle"}, {"a", buffer}}, may_attach, batch.arguments);
-      EXPECT_EQ(batch.arguments.attachment != nullptr, may_attach && size > 1'000'000);
-      exchange_->submit(whole(std::move(batch)));
+  for (const std::size_t size : {0, 200, 70'000, 3'000'000, 20'000'000}) {
+    const std::string buffer(size, 'b');
+    Batch batch{make_job(), ++piece};
+    pack_parcel({{"pic", "kle"}, {"a", buffer}}, batch.arguments);
+    EXPECT_EQ(batch.arguments.attachment != nullptr, size > 1'000'000);
+    exchange_->submit(whole(std::move(batch)));
 
-      Answers answers = exchange_->collect().at(0).answers;
-      const bool attached = answers.form == Answers::Form::attached;
-      const auto parts =
-          unpack_parcel(attached ? answers.block.bytes : take_record(answers.block.bytes)->body);
-      EXPECT_EQ(attached, size > 1'000'000);
-      EXPECT_EQ(parts.pickle.at(0), "pickle");
-      EXPECT_TRUE(parts.buffers == (std::vector<std::string_view>{"a", buffer}));
-    }
+    Answers answers = exchange_->collect().at(0).answers;
+    const bool attached = answers.form == Answers::Form::attached;
+    const auto parts =
+        unpack_parcel(attached ? answers.block.bytes : take_record(answers.block.bytes).body);
+    EXPECT_EQ(attached, size > 1'000'000);
+    EXPECT_EQ(parts.pickle.at(0), "pickle");
+    EXPECT_TRUE(parts.buffers == (std::vector<std::string_view>{"a", buffer}));
   }
 }
 
@@ -136,7 +134,7 @@ TEST(Records, AreTakenOnlyWhenWhole) {
       EXPECT_FALSE(take_record(part));
     }
     std::string_view all = stream;
-    EXPECT_EQ(take_record(all)->body.size(), size);
+    EXPECT_EQ(take_record(all).body.size(), size);
     EXPECT_TRUE(all.empty());
   }
 }
