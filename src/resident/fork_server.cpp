@@ -113,7 +113,7 @@ class ForkServer {
                   {"process", order["process"]},
                   {"pid", child.pid},
                   {"inherited", size_.anonymous}});
-    wants_spare_ = order["errand"]["role"] == "step";
+    wants_spare_ = order["errand"]["role"] == "step" && !order["errand"].contains("lease");
   }
 
   void fork_spare() {

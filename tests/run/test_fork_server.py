@@ -91,3 +91,47 @@ def test_a_file_left_open_for_update_is_refused(make_suite):
         def never(self): ...
     """)
     assert "store.db open for update" in suite.run(status=2)
+
+
+ONE_AFTER_ANOTHER = """
+    import psutil
+
+    def spares():
+        return [each for each in psutil.Process().parent().children() if each.pid != os.getpid()]
+
+    @step()
+    def first(self):
+        while not spares():
+            os.sched_yield()
+        (spare,) = spares()
+        self.work_path("spare").write_text(str(spare.pid))
+        if {kill}:
+            spare.kill()
+            spare.wait()
+
+    @step()
+    def second(self):
+        self.work_path("pid").write_text(str(os.getpid()))
+"""
+
+
+@pytest.mark.parametrize("kill", [False, True])
+def test_the_next_step_takes_the_spare_fork_unless_it_has_died(make_suite, kill):
+    suite = make_suite(ONE_AFTER_ANOTHER.format(kill=kill))
+    suite.run("--local-nodes", 1, "--cores-per-node", 1)
+    spare = suite.path("first", "spare").read_text()
+    assert (suite.path("second", "pid").read_text() != spare) == kill
+
+
+@pytest.mark.parametrize("generator", ["MT19937", "PCG64"])
+def test_no_step_inherits_numpys_state_or_its_cached_draw(make_suite, generator):
+    suite = make_suite(
+        f"import numpy\nnumpy.random.set_bit_generator(numpy.random.{generator}(1))\n"
+        "numpy.random.normal()\n"
+        + "".join(
+            f"@step()\ndef s{n}(self): self.work_path('x').write_text(str(numpy.random.normal()))\n"
+            for n in range(3)
+        )
+    )
+    suite.run()
+    assert len({suite.path(f"s{n}", "x").read_text() for n in range(3)}) == 3
