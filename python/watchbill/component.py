@@ -107,16 +107,13 @@ class Component:
         """
         from watchbill.resident.launch import run_parallel
 
-        words = [str(word) for word in args]
-        if logger:
-            logger.info("Running: %s", " ".join(words))
         run_parallel(
-            words,
+            args,
             ntasks=ntasks,
             cpus_per_task=cpus_per_task,
             openmp_threads=openmp_threads,
             gpus=ntasks * gpus_per_task if gpus is None else gpus,
-            directory=os.getcwd(),
+            logger=logger,
         )
 
     def open_model_dataset(self, filename: PathLike, config: Any = None, **keywords: Any) -> Any:

@@ -29,6 +29,11 @@ void Lease::record(std::string_view event, Json fields) {
   run_.record(event, std::move(fields));
 }
 
+Json Lease::memory_per_worker() const {
+  if (!step_.request.memory || seats_.empty()) return nullptr;
+  return seats_.begin()->second.share.memory;
+}
+
 Json Lease::terms() {
   Json nodes = Json::array();
   for (const Node& node : run_.residents.nodes()) {
@@ -37,14 +42,13 @@ Json Lease::terms() {
                      {"memory_mib", node.hardware.memory},
                      {"gpus", node.hardware.gpus.devices.size()}});
   }
-  const bool limited = step_.request.memory && !seats_.empty();
   return {{"engine", engine_name(engine_)},
           {"workers", request_.workers.target},
           {"min_workers", request_.workers.minimum},
           {"cores_per_worker", request_.cores_per_worker},
           {"pieces_per_worker", request_.pieces_per_worker},
           {"retries", request_.retries},
-          {"memory_per_worker_mib", limited ? Json(seats_.begin()->second.share.memory) : Json()},
+          {"memory_per_worker_mib", memory_per_worker()},
           {"gpus", step_.request.gpus.target},
           {"granted", seats_.size()},
           {"nodes", std::move(nodes)},
@@ -62,7 +66,7 @@ void Lease::open() {
                           {"target", request_.workers.target},
                           {"minimum", request_.workers.minimum},
                           {"cores_per_worker", request_.cores_per_worker},
-                          {"memory_per_worker_mib", terms()["memory_per_worker_mib"]},
+                          {"memory_per_worker_mib", memory_per_worker()},
                           {"nodes", nodes}});
   for (const auto& [id, seat] : seats_) seat_worker(id);
 }

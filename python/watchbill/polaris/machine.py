@@ -5,10 +5,10 @@ These change Polaris's modules, so they are for processes that end with their st
 
 from __future__ import annotations
 
-import os
 import sys
 from typing import Any
 
+from watchbill.component import Component
 from watchbill.polaris.pickles import Suite, read_config
 
 
@@ -33,7 +33,7 @@ def describe(suite: Suite, resources: dict[str, Any]) -> Any:
 def route_launches(step: Any) -> None:
     import polaris.component
 
-    polaris.component.Component.run_parallel_command = run_parallel_command
+    polaris.component.Component.run_parallel_command = Component.run_parallel_command
     # pyremap, which makes mapping files, puts the launcher before its tool by itself.
     if mapping := sys.modules.get("pyremap.remapper.build_map"):
         run_here = mapping.check_call
@@ -42,32 +42,10 @@ def route_launches(step: Any) -> None:
             launcher = step.config.get("parallel", "parallel_executable").split(" ")
             if args[: len(launcher)] == launcher:
                 _, ntasks, *command = args[len(launcher) :]
-                run_parallel_command(
-                    None, command, step.cpus_per_task, int(ntasks), step.openmp_threads, step.logger
+                step.component.run_parallel_command(
+                    command, step.cpus_per_task, int(ntasks), step.openmp_threads, step.logger
                 )
             else:
                 run_here(args, logger=logger, **keywords)
 
         vars(mapping)["check_call"] = check_call
-
-
-def run_parallel_command(
-    self: Any,
-    args: list[str],
-    cpus_per_task: int,
-    ntasks: int,
-    openmp_threads: int,
-    logger: Any,
-    gpus_per_task: int = 0,
-) -> None:
-    from watchbill.resident.launch import run_parallel
-
-    logger.info("Running: %s", " ".join(args))
-    run_parallel(
-        args,
-        ntasks=ntasks,
-        cpus_per_task=cpus_per_task,
-        openmp_threads=openmp_threads,
-        gpus=ntasks * gpus_per_task,
-        directory=os.getcwd(),
-    )

@@ -10,7 +10,6 @@ from __future__ import annotations
 import asyncio
 import ctypes
 import logging
-import mmap
 import os
 import socket
 import threading
@@ -24,6 +23,7 @@ from distributed.worker_memory import WorkerMemoryManager
 from distributed.worker_state_machine import FreeKeysEvent
 
 from watchbill.entries import flush_streams
+from watchbill.memory import memory_kib
 from watchbill.pool import dask_setup
 from watchbill.pool.dask_relay import relay
 
@@ -127,9 +127,7 @@ class LeaseWorker(dask_setup.LeaseServer, Worker):
 
 
 def _anonymous_bytes() -> int:
-    with open("/proc/self/statm", "rb") as file:
-        _, resident, shared, *_ = file.read().split()
-    return (int(resident) - int(shared)) * mmap.PAGESIZE
+    return memory_kib()["RssAnon"] << 10
 
 
 def _end_process(reason: str) -> NoReturn:

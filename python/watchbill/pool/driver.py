@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
     from watchbill.pool.future import Future
     from watchbill.pool.mapping import Map
-    from watchbill.pool.resume import Ledger
+    from watchbill.pool.resume import Receipts
 
 _MOST_FAILURES_RECORDED = 100
 _SECONDS_BETWEEN_SIGNAL_CHECKS = 0.1
@@ -51,12 +51,12 @@ class Driver:
         terms: dict[str, Any],
         *,
         step: str | None,
-        ledger: Ledger,
+        receipts: Receipts,
         began: float,
         on_close: Callable[[], None] | None = None,
     ) -> None:
         self.terms = terms
-        self.ledger = ledger
+        self.receipts = receipts
         self.exchange = _core.Exchange(terms, link)
         self.jobs = functools.lru_cache(64)(functools.partial(Jobs, self))
         self.tolerant = terms["retries"] > 0  # whether any work was to outlive a lost worker

@@ -36,7 +36,7 @@ class Definition(NamedTuple):
     single: bool  # a piece's value is its one argument
     carried: bool  # a piece's first argument is its function
     fresh: bool
-    resume: bytes | None  # pickled: the options' outputs, and the driver's `ledger`
+    resume: bytes | None  # pickled: the options' outputs, and the driver's `receipts`
     path: list[str]
 
 
@@ -106,7 +106,7 @@ class Jobs:
             single=single,
             carried=carried,
             fresh=options.fresh,
-            resume=_pickled((options.outputs, driver.ledger)) if options.outputs else None,
+            resume=_pickled((options.outputs, driver.receipts)) if options.outputs else None,
             path=[os.path.abspath(entry) for entry in sys.path],
         )
         self._bytes += len(definition.function)

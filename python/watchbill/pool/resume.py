@@ -20,7 +20,7 @@ _RECORDS = ".watchbill-pieces"
 _LONGEST_PATH = 4096
 
 
-class Ledger(NamedTuple):
+class Receipts(NamedTuple):
     """Where finished pieces are recorded, and what their results rest on besides their calls."""
 
     directory: str | None  # None: beside each piece's first output
@@ -28,7 +28,7 @@ class Ledger(NamedTuple):
 
 
 def resuming(
-    outputs: tuple[str, ...] | Callable[..., Outputs], ledger: Ledger, run: Callable[..., Any]
+    outputs: tuple[str, ...] | Callable[..., Outputs], receipts: Receipts, run: Callable[..., Any]
 ) -> Callable[..., Any]:
     """Wraps `run(function, *args, **kwargs)`. It all happens on the worker."""
     from watchbill.fingerprint import digest
@@ -37,10 +37,10 @@ def resuming(
         named = paths_in(outputs(*args, **kwargs)) if callable(outputs) else outputs
         if not named:
             return run(function, *args, **kwargs)
-        paths = [os.path.abspath(os.path.join(ledger.directory or "", path)) for path in named]
-        home = os.path.join(ledger.directory or os.path.dirname(paths[0]), _RECORDS)
+        paths = [os.path.abspath(os.path.join(receipts.directory or "", path)) for path in named]
+        home = os.path.join(receipts.directory or os.path.dirname(paths[0]), _RECORDS)
         record = os.path.join(home, digest(repr(sorted(paths))))
-        key = _VERSION, _fingerprint((function, args, kwargs), ledger.basis, paths)
+        key = _VERSION, _fingerprint((function, args, kwargs), receipts.basis, paths)
 
         with contextlib.suppress(Exception), open(record, "rb") as file:  # if damaged, run again
             if pickle.load(file) == (key, paths, list(map(_stamp, paths))):

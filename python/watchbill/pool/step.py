@@ -15,7 +15,7 @@ from watchbill.pool import failures
 from watchbill.pool.driver import Driver
 from watchbill.pool.executor import Executor
 from watchbill.pool.facts import SPILL_PREFIX
-from watchbill.pool.resume import Ledger
+from watchbill.pool.resume import Receipts
 from watchbill.resident import place
 
 
@@ -25,14 +25,14 @@ def step_pool(
 ) -> Iterator[Executor]:
     """Leaving the block waits for every piece, and raises if one failed, looked at or not.
 
-    `basis` is all else that the step's results rest on: see `Ledger`.
+    `basis` is all else that the step's results rest on: see `Receipts`.
     """
     assert place.link is not None
     for spilled in Path(work_dir).glob(f"{SPILL_PREFIX}*"):  # by an attempt that was killed
         shutil.rmtree(spilled, ignore_errors=True)
-    ledger = Ledger(str(work_dir), basis)
+    receipts = Receipts(str(work_dir), basis)
     driver = Driver(
-        place.link, errand["lease"], step=errand["path"], ledger=ledger, began=time.monotonic()
+        place.link, errand["lease"], step=errand["path"], receipts=receipts, began=time.monotonic()
     )
     try:
         yield Executor(driver, driver.options())

@@ -85,8 +85,8 @@ class Worker:
         if job.resume is not None:
             from watchbill.pool.resume import resuming
 
-            outputs, ledger = pickle.loads(job.resume)
-            run = resuming(outputs, ledger, run)
+            outputs, receipts = pickle.loads(job.resume)
+            run = resuming(outputs, receipts, run)
         if run is operator.call:
             return function
         return run if job.carried else functools.partial(run, function)

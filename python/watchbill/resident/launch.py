@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import operator
 import os
 import subprocess
@@ -43,6 +44,7 @@ def run_parallel(
     openmp_threads: int = 1,
     gpus: int = 0,
     directory: str | os.PathLike[str] = ".",
+    logger: logging.Logger | None = None,
 ) -> None:
     """Run the program to its end, with its output in the step's log. Raises if it fails."""
     link = place.link
@@ -52,6 +54,8 @@ def run_parallel(
             "give it a step of its own, with ntasks; inside a pool, run tools with wb.here().run()",
         )
     words = [str(word) for word in args]
+    if logger:
+        logger.info("Running: %s", " ".join(words))
     request = {
         "type": "launch",
         "args": words,
