@@ -25,6 +25,6 @@ def rows(quick: bool) -> Iterator[Row]:
     yield Row(
         "The ocean example under the check",
         "s",
-        alternate(trials, 3 if quick else 9),
+        alternate(trials, 1 if quick else 9),
         targets={"run": 1 / 1.25},
     )

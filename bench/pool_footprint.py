@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import json
+import sys
 from collections.abc import Iterator
 from functools import partial
 
+from contest.isolation import run_isolated
 from contest.pools import ANALYSIS_IMPORTS
 from contest.rounds import (
     ACROSS,
@@ -19,39 +21,48 @@ from contest.rounds import (
     run_pool_trial,
 )
 
-from harness import Row
+from harness import Row, seconds
 
 SLOW_PEERS = ["Dask", "Ray", "Parsl"]
+IMPORTS = "importing them and Dask, once"
 
 
 def rows(quick: bool) -> Iterator[Row]:
     yield from start_to_stop(quick)
-    yield memory(256, [MULTIPROCESSING] if quick else [MULTIPROCESSING, "Dask", "Ray"], quick)
+    if not quick:
+        yield memory(256, [MULTIPROCESSING, "Dask", "Ray"], quick)
     yield memory(1024, [MULTIPROCESSING], quick, limit=1.5)
 
 
 def start_to_stop(quick: bool) -> Iterator[Row]:
     def trial(name, directory):
+        if name == IMPORTS:
+            command = [sys.executable, "-c", f"import {', '.join(ANALYSIS_IMPORTS)}, distributed"]
+            yield "start_to_stop", seconds(lambda: run_isolated(command, directory, 180))
+            return
         yield from run_pool_trial(name, directory, 180, workers=8, imports=ANALYSIS_IMPORTS)
         if name in (EMBEDDED_STEP, ACROSS_STEP):
             cost = json.loads((directory / "work" / "custom_results.json").read_text())["pool"]
-            yield "recorded", cost["start_seconds"] + cost["stop_seconds"]
+            yield "start_to_stop", cost["start_seconds"] + cost["stop_seconds"]
 
     figures = Figures(
-        {name: partial(trial, name) for name in [*OURS, MULTIPROCESSING, *SLOW_PEERS]},
-        rounds=lambda name: 1 if quick and name in SLOW_PEERS else 3,
+        {name: partial(trial, name) for name in [*OURS, IMPORTS, MULTIPROCESSING, *SLOW_PEERS]},
+        rounds=lambda _: 1 if quick else 3,
     )
-    row = partial(figures.row, unit="s")
+    row = partial(figures.row, "start_to_stop", unit="s")
     note = "from a driver that has made its own imports, until every worker has answered and ended"
     work = "Start to stop of 8 workers"
-    yield row("start_to_stop", [EMBEDDED], [MULTIPROCESSING, *SLOW_PEERS], note, work=work)
+    yield row([EMBEDDED], [MULTIPROCESSING, *SLOW_PEERS], note, work=work)
     targets = dict.fromkeys(SLOW_PEERS, 10)
+    yield row([ACROSS], [IMPORTS, *SLOW_PEERS], note, work=f"{work}, across nodes", targets=targets)
     yield row(
-        "start_to_stop", [ACROSS], SLOW_PEERS, note, work=f"{work}, across nodes", targets=targets
+        [ACROSS_STEP, EMBEDDED_STEP],
+        SLOW_PEERS,
+        "as the run recorded them, after its residents' imports; 0.6 s is 1% of a one-minute suite",
+        work="Start and stop of a step's 8 workers",
+        targets=targets,
+        limit=0.6,
     )
-    note = "as the run recorded them; the target is 1% of a one-minute suite"
-    steps = [EMBEDDED_STEP, ACROSS_STEP]
-    yield row("recorded", steps, [], note, work="Start and stop of a step's 8 workers", limit=0.6)
 
 
 def memory(mib: int, peers: list[str], quick: bool, limit: float | None = None) -> Row:

@@ -22,6 +22,9 @@ from harness import Row
 MULTI_NODE = ["Dask", "Ray", "Parsl", "Frisky", "Dragon"]
 EVERY_PEER = [MULTIPROCESSING, "ProcessPoolExecutor", "loky", *MULTI_NODE]
 LEASES = 4
+QUICK = {"seconds": 0.05, "fewest": 100, "array_mib": 32}
+FULL = {"seconds": 0.2, "fewest": 2000, "array_mib": 256}
+HEADLINES = ["submits", "round_trip", "trivial_map", "skewed_map", "array_there_and_back"]
 
 _FASTER = {"higher_is_better": True}
 # Each workload's words and unit, then its row's settings on one node, and across nodes.
@@ -64,13 +67,18 @@ QUESTIONS = {
 
 
 def rows(quick: bool) -> Iterator[Row]:
-    sizes = {"seconds": 0.05, "array_mib": 32} if quick else {"seconds": 0.2, "array_mib": 256}
-    trial = partial(run_pool_trial, deadline=180, workers=CORES, workloads=list(QUESTIONS), **sizes)
+    sizes = QUICK if quick else FULL
+    questions = {name: QUESTIONS[name] for name in (HEADLINES if quick else QUESTIONS)}
+
+    def trial(name, directory):
+        workloads = [*questions, *(["death_named"] if name in OURS else [])]
+        return run_pool_trial(name, directory, 240, workers=CORES, workloads=workloads, **sizes)
+
     figures = Figures(
         {name: partial(trial, name) for name in [*OURS, *EVERY_PEER]},
-        rounds=lambda name: 1 if quick and name in MULTI_NODE else 3,
+        rounds=lambda name: 1 if quick else 5 if name not in MULTI_NODE else 3,
     )
-    for workload, (words, unit, one_node, across) in QUESTIONS.items():
+    for workload, (words, unit, one_node, across) in questions.items():
         work = f"{words.format(**sizes)}, {CORES} workers"
         yield figures.row(
             workload, [EMBEDDED, EMBEDDED_STEP], EVERY_PEER, work=work, unit=unit, **one_node
@@ -84,6 +92,8 @@ def rows(quick: bool) -> Iterator[Row]:
             note="all on loopback; ours with TLS, and each peer as it is by default",
             **across,
         )
+    work = "From a worker's death to the error that names its piece"
+    yield figures.row("death_named", list(OURS), [], work=work, unit="ms", limit=2000)
     yield several_leases(5_000 if quick else 30_000)
 
 

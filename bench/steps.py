@@ -79,7 +79,7 @@ def throughput(steps: int, repeats: int) -> Row:
         "steps/s",
         alternate({"watchbill": ours, "fork and wait": bare}, repeats),
         higher_is_better=True,
-        targets={"fork and wait": 0.6},
+        targets={"fork and wait": 0.8},
         note="Both import numpy, xarray, netCDF4 and matplotlib, and neither counts its start."
         f" watchbill has {len(os.sched_getaffinity(0))} CPUs; the loop forks one child at a time.",
     )
@@ -104,6 +104,6 @@ def set_up_and_resume(steps: int, repeats: int) -> Iterator[Row]:
 
 def rows(quick: bool) -> Iterator[Row]:
     repeats = 1 if quick else 3
-    yield throughput(500 if quick else 2000, repeats)
+    yield throughput(300 if quick else 1000, repeats)
     for steps in (1000,) if quick else (1000, 10_000):
         yield from set_up_and_resume(steps, repeats)

@@ -27,7 +27,9 @@ def rows(quick: bool) -> Iterator[Row]:
     if not traces:
         yield Row("Recorded workflows", "s", {}, note=f"there are no WfFormat traces in {TRACES}")
     for trace in traces[:1] if quick else traces:
-        yield from replay(trace, target=3 if quick else 6)
+        yield replay(trace, target=3 if quick else 6, repeats=1 if quick else 3)
+        if not quick:
+            yield replay(trace, target=30, repeats=1)
 
 
 def run_graph(name: str, directory: Path, **graph: object) -> tuple[float, float]:
@@ -93,25 +95,25 @@ def read_jobs(trace: Path, target: float) -> dict[str, dict]:
     }
 
 
-def replay(trace: Path, target: float) -> Iterator[Row]:
+def replay(trace: Path, target: float, repeats: int) -> Row:
     jobs = read_jobs(trace, target)
 
     def trial(name, directory):
         yield "span", run_graph(name, directory, cores=TRACE_CORES, imports=[], jobs=jobs)[1]
 
     peers = ["Dask", "Snakemake"]
-    figures = Figures({name: partial(trial, name) for name in [OURS, *peers]}, lambda _: 1)
+    figures = Figures({name: partial(trial, name) for name in [OURS, *peers]}, lambda _: repeats)
     row = figures.row(
         "span",
         [OURS],
         peers,
         "from the first start to the last end; only watchbill is told the durations",
-        work=f"{trace.stem}: {len(jobs)} scaled sleeps on {TRACE_CORES} cores",
+        work=f"{trace.stem}: {len(jobs)} sleeps, scaled to {target} s on {TRACE_CORES} cores",
         unit="s",
         targets={**dict.fromkeys(peers, 1), PLAN: 1 / 1.05},
     )
     row.samples[PLAN] = [predict(jobs)]
-    yield row
+    return row
 
 
 def predict(jobs: dict[str, dict]) -> float:

@@ -46,7 +46,7 @@ def rows(quick: bool) -> Iterator[Row]:
         make_data(shared / "data" / "coarse", 20_000, 12 if quick else 228)
         trial = partial(analyse, shared, salloc, set())
         trials = {name: partial(trial, name) for name in [*SUITES, *PEERS]}
-        figures = Figures(trials, rounds=lambda _: 1)
+        figures = Figures(trials, rounds=lambda _: 1 if quick else 3)
     note = (
         f"outputs are equal to the byte; nodes are {'real, under Slurm' if salloc else 'pretend'}"
     )

@@ -81,8 +81,8 @@ def call_every_worker(pool, sizes):
     check(len(set(pids)), pool.workers)
 
 
-def _rate(run, seconds, first=16):
-    """Items a second in the first run, of ever larger ones, that lasts `seconds`.
+def _rate(run, seconds, fewest, first=16):
+    """Items a second in the first run, of ever larger ones, that lasts `seconds` and has `fewest`.
 
     `run(count)` has to give 1, 2, ... count.
     """
@@ -92,16 +92,16 @@ def _rate(run, seconds, first=16):
         results = run(count)
         elapsed = time.perf_counter() - start
         check(results, list(range(1, count + 1)))
-        if elapsed >= seconds:
+        if elapsed >= seconds and count >= fewest:
             return count / elapsed
-        count = int(count * min(8, 1.5 * seconds / elapsed))
+        count = max(fewest, int(count * min(8, 1.5 * seconds / elapsed)))
 
 
 def _submit_rate(pool, sizes, function, *args):
     def run(count):
         return pool.gather([pool.submit(function, number, *args) for number in range(count)])
 
-    return _rate(run, sizes["seconds"])
+    return _rate(run, sizes["seconds"], sizes["fewest"])
 
 
 def submits(pool, sizes):
@@ -142,7 +142,10 @@ def round_trip(pool, sizes):
 
 
 def trivial_map(pool, sizes):
-    return _rate(lambda count: pool.map(increment, range(count)), sizes["seconds"], first=4096)
+    def run(count):
+        return pool.map(increment, range(count))
+
+    return _rate(run, sizes["seconds"], 100 * sizes["fewest"], first=4096)
 
 
 def skewed_map(pool, sizes):
@@ -191,6 +194,18 @@ def shortest_piece(pool, sizes):
     if rung == len(ladder):
         raise Unsupported(f"not even pieces of {ladder[-1]:.2f} s kept its workers that busy")
     return ladder[rung] * 1e6
+
+
+def death_named(pool, sizes):
+    """Milliseconds from submitting a piece that kills its worker to the error that names it."""
+    import watchbill as wb
+
+    doomed = pool.pool.options(name="doomed", may_fail=True)
+    start = time.perf_counter()
+    error = doomed.submit(os._exit, 1).exception()
+    elapsed = time.perf_counter() - start
+    check((type(error), error.piece), (wb.WorkerLost, "doomed"))
+    return elapsed * 1e3
 
 
 def _trial_files(pattern):
