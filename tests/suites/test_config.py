@@ -81,6 +81,17 @@ def test_references_paths_and_expressions(tmp_path, monkeypatch):
     assert config.getexpression("s", "e") == [1, 2]
 
 
+def test_a_variable_that_is_not_set_is_refused_when_its_option_is_read(tmp_path, monkeypatch):
+    monkeypatch.delenv("NOWHERE", raising=False)
+    monkeypatch.setenv("BLANK", "")
+    text = "[s]\na = ${env:NOWHERE}/x\nb = ${a}\nc = $${env:NOWHERE}\nd = x${env:BLANK}\n"
+    config = read(tmp_path, text)
+    assert (config.get("s", "c"), config.get("s", "d")) == ("${env:NOWHERE}", "x")
+    for option in "ab":
+        with pytest.raises(wb.Refusal, match="the environment variable NOWHERE is not set"):
+            config.get("s", option)
+
+
 def test_the_user_layer_outranks_later_defaults_and_survives_copying(tmp_path):
     config = read(tmp_path, CLEAN)
     config.set("mesh", "cells", "9")

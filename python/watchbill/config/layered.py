@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import configparser
 import os
+import re
 import sys
 from collections.abc import Container
 from typing import Any, NamedTuple, TextIO
@@ -16,6 +17,7 @@ from watchbill.errors import Refusal
 from watchbill.text_files import read_text
 
 _PATH_SECTIONS = frozenset({"paths", "namelists", "streams", "executables"})
+_VARIABLE = re.compile(r"\$\$|\$\{env:(\w+)\}")
 
 
 class Layers(NamedTuple):
@@ -185,9 +187,10 @@ class Config(Tranche):
         super()._ingest(lines, source, user)
 
     def _interpolate_env_vars(self, value: str) -> str:
+        """One that is not set stays a reference, so that only reading its option is refused."""
         if "${env:" not in value:
             return value
-        return "$$".join(map(super()._interpolate_env_vars, value.split("$$")))
+        return _VARIABLE.sub(lambda found: os.environ.get(found[1] or "", found[0]), value)
 
     def _flatten(self, below: dict[Key, Entry], layers: dict[str, Any]) -> dict[Key, Entry]:
         entries = dict(below) if layers else below

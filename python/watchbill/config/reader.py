@@ -51,6 +51,11 @@ class Reader(configparser.ConfigParser):
         try:
             return super().get(section, option, **keywords)
         except configparser.InterpolationError as error:
+            kind, _, variable = getattr(error, "reference", "").partition(":")
+            if kind == "env":
+                problem = f"the environment variable {variable} is not set"
+                hint = f"export {variable}, or write its value in the option"
+                raise self.bad_value(section, option, problem, hint) from None
             raise self.bad_value(section, option, error.message) from None
 
     def has_option(self, section: Any, option: str) -> bool:
@@ -85,9 +90,11 @@ class Reader(configparser.ConfigParser):
             problem = f"'{text}' is not {kinds.get(conv, 'True or False')}"
             raise self.bad_value(section, option, problem) from None
 
-    def bad_value(self, section: str, option: str, problem: str) -> Refusal:
+    def bad_value(
+        self, section: str, option: str, problem: str, hint: str = "correct that option"
+    ) -> Refusal:
         place = self.entries[section, option.lower()].place
-        return Refusal(f"{place}: [{section}] {option}: {problem}", "correct that option")
+        return Refusal(f"{place}: [{section}] {option}: {problem}", hint)
 
     def answer(self, section: str, option: str) -> object:
         """What a question would be told now, for comparing with another time."""
