@@ -26,10 +26,14 @@ struct Task {
   bool single = false;  // a piece's value is its one argument
 };
 
+Board& board_at(std::uintptr_t address) {
+  return *reinterpret_cast<Board*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
+
 // All of it is guarded by the GIL.
 struct Worker {
   Worker(int socket, std::uintptr_t board_address, int threads, bool tunnelled, nb::object hooks)
-      : board(*reinterpret_cast<Board*>(board_address)),  // NOLINT(performance-no-int-to-ptr)
+      : board(board_at(board_address)),
         loop(Descriptor(socket), board, threads, tunnelled),
         threads(threads),
         hooks(std::move(hooks)) {}
@@ -180,6 +184,10 @@ int audit(const char* event, PyObject* arguments, void* data) {
 void watchbill::bind_pool_worker(nb::module_& module) {
   using namespace pool;
   module.def("flush_c_output", [] { std::fflush(stdout); });
+  module.def("note_dask_tasks", [](std::uintptr_t board, const std::string& keys) {
+    auto& text = board_at(board).dask_tasks;
+    text.at(keys.copy(text.data(), text.size() - 1)) = '\0';
+  });
   nb::class_<Door>(module, "Door")
       .def(nb::init<>())
       .def_prop_ro("contact", &Door::contact)

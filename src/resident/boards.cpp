@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <new>
 #include <stdexcept>
 
@@ -31,7 +32,10 @@ Json describe_board(const Board& board) {
   for (const auto& piece : board.running) {
     if (piece != 0) running.push_back(piece.load());
   }
-  return {{"started", board.started.load()}, {"running", std::move(running)}};
+  const auto& tasks = board.dask_tasks;
+  return {{"started", board.started.load()},
+          {"running", std::move(running)},
+          {"dask_tasks", std::string(tasks.begin(), std::ranges::find(tasks, '\0'))}};
 }
 
 }  // namespace watchbill

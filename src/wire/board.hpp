@@ -17,6 +17,8 @@ struct alignas(64) Board {
   std::atomic<std::int64_t> memory;
   // The piece that each of its threads is running; 0: none.
   std::array<std::atomic<std::uint64_t>, most_pieces_per_worker> running;
+  // The keys of the Dask tasks that it is running, as text that ends in a zero.
+  std::array<char, 240> dask_tasks;
 };
 
 }  // namespace watchbill

@@ -119,10 +119,15 @@ def test_a_lost_worker_is_final_and_nothing_runs_twice(tmp_path, when):
     recovered = False
     with contextlib.suppress(wb.WorkerLost), wb.Pool(2, **TWO_NODES) as pool:
         with pytest.raises(wb.WorkerLost) as lost, pool.dask() as client:
-            future = client.submit(task)
+            future = client.submit(task, key="doomed")
             os.kill(future.result(), signal.SIGKILL)
             client.submit(abs, future).result()
         assert lost.value.cause == ("exit" if when == "running" else "signal")
+        if when == "running":
+            assert lost.value.piece == "doomed"
+            assert "Dask's task doomed" in str(lost.value)
+        else:
+            assert lost.value.piece != "doomed"
         assert runs.read_text().split() == [lost.value.node]
         assert list(pool.map(abs, range(-4, 0))) == [4, 3, 2, 1]
         with pool.dask():

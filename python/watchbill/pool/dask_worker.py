@@ -22,10 +22,12 @@ from distributed.worker import Worker
 from distributed.worker_memory import WorkerMemoryManager
 from distributed.worker_state_machine import FreeKeysEvent
 
+from watchbill import _core
 from watchbill.entries import flush_streams
 from watchbill.memory import memory_kib
 from watchbill.pool import dask_setup
 from watchbill.pool.dask_relay import relay
+from watchbill.resident import place
 
 _M_TRIM_THRESHOLD = -1  # from <malloc.h>
 _TRANSFER_SHARE = 0.1  # of the memory limit, for data on its way in from other workers
@@ -54,6 +56,7 @@ class LeaseWorker(dask_setup.LeaseServer, Worker):
     def __init__(self, errand: dict[str, Any], tunnel: socket.socket, security: Any) -> None:
         self._errand = errand
         self._tunnel = tunnel
+        self._running: list[str] = []
         self._inherited_bytes = _anonymous_bytes()
         super().__init__(
             dask_setup.listening_address(errand["host"]),  # until `join` names the scheduler
@@ -101,6 +104,16 @@ class LeaseWorker(dask_setup.LeaseServer, Worker):
             self.execution_state["scheduler"] = scheduler
             await self._register_with_scheduler()
         self.start_periodic_callbacks()
+
+    async def execute(self, key: Any, *, stimulus_id: str) -> Any:
+        """Keep the task's key on the board while it runs, so that a death can be blamed on it."""
+        self._running.append(name := str(key).encode("ascii", "backslashreplace").decode())
+        _core.note_dask_tasks(place.board, ", ".join(self._running))
+        try:
+            return await super().execute(key, stimulus_id=stimulus_id)
+        finally:
+            self._running.remove(name)
+            _core.note_dask_tasks(place.board, ", ".join(self._running))
 
     def leave(self) -> None:
         self.stop_periodic_callbacks()
