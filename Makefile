@@ -69,10 +69,14 @@ sanitize: .conda/.created
 	$(call sanitized,address$(comma)undefined,asan,)
 	$(call sanitized,thread,tsan,pool)
 
-fuzz: .conda/.created
+fuzz: install
 	.conda/bin/cmake -S . -B build/fuzz -G Ninja -DWATCHBILL_FUZZ=ON -DWATCHBILL_FUZZ_SECONDS=$(FUZZ_SECONDS) \
 	  "-DCMAKE_PREFIX_PATH=$(ENV)" "-DCMAKE_CXX_COMPILER=$(ENV)/bin/clang++-22"
 	.conda/bin/cmake --build build/fuzz --target fuzz
+	.conda/bin/python -m pip install --quiet --root-user-action=ignore atheris
+	mkdir -p build/fuzz/tests/fuzz/corpus/text_files
+	cd build/fuzz/tests/fuzz && "$(ENV)/bin/python" "$(CURDIR)/tests/fuzz/text_files.py" -seed=1 -timeout=10 -rss_limit_mb=1024 \
+	  -max_total_time=$(FUZZ_SECONDS) -verbosity=0 -print_final_stats=1 corpus/text_files "$(CURDIR)/tests/fuzz/seeds/text_files"
 
 .peers: | .conda/.created
 	CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true "$(CONDA)" env create --quiet --prefix "$(CURDIR)/.peers" --file bench/peers.yml \

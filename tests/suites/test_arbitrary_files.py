@@ -1,15 +1,9 @@
 """Whatever bytes a suite or config file holds, it is read or refused."""
 
-import contextlib
-import io
-
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-
-import watchbill as wb
-from watchbill.suites.discovery import Source
-from watchbill.suites.selection import read_suite, settle_caching
+from suites.any_file import check_config_file, check_suite_file
 
 SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=400)
 SPACES = [" ", "\t", "\n", "\n", "\n ", "\r", "\f", "\x1c", "\x85", "\xa0", "\u2028", "\ufeff"]
@@ -44,31 +38,11 @@ def file(tmp_path_factory):
 @example(contents=b"[a]\na" + b" " * 1_000_000 + b"b")
 def test_any_config_file_is_read_or_refused(file, contents):
     file.write_bytes(contents)
-    config = wb.Config()
-    try:
-        config.add_user_config(str(file))
-        options = [key for key in config.entries() if key[1]]
-    except wb.Refusal as refusal:
-        assert str(file) in refusal.cause
-        return
-    config.write(io.StringIO())
-    for section, option in options:
-        with contextlib.suppress(wb.Refusal):
-            assert isinstance(config.get(section, option), str)
+    check_config_file(file)
 
 
 @SEEDED
 @given(contents=SUITES)
 def test_any_suite_file_is_read_or_refused(file, contents):
-    ocean = wb.Component("ocean")
-    task = wb.Task(ocean, "bell")
-    task.add_step(wb.Step(ocean, "mesh"))
-    ocean.add_task(task)
     file.write_bytes(contents)
-    try:
-        choices = read_suite(str(file), Source([ocean]))
-        settle_caching(choices)
-    except wb.Refusal as refusal:
-        assert str(file) in refusal.cause
-    else:
-        assert [choice.task for choice in choices] == [task]
+    check_suite_file(file)
