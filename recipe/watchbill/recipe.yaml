@@ -1,10 +1,9 @@
-# rattler-build build --recipe recipe --channel conda-forge
 package:
   name: watchbill
   version: 0.1.0
 
 source:
-  path: ..
+  path: ../..
 
 build:
   number: 0
@@ -24,7 +23,7 @@ requirements:
     - python
     - pip
     - scikit-build-core >=0.11
-    - nanobind >=2.4
+    - nanobind >=2.8
     - asio
     - cli11
     - fmt
