@@ -135,11 +135,11 @@ def enter(settings: dict[str, Any]) -> None:
 def _reseed() -> None:
     # The standard library's generator reseeds itself at a fork. NumPy's and Dask's do not.
     if numpy_random := sys.modules.get("numpy.random"):
-        if type(numpy_random.get_bit_generator()) is numpy_random.MT19937:
-            # Seeding it costs a new fork several times as much as giving it a whole state.
-            key = sys.modules["numpy"].frombuffer(os.urandom(4 * _TWISTER_WORDS), "uint32")
+        # Seeding costs a new fork several times as much as taking a whole state.
+        key = sys.modules["numpy"].frombuffer(os.urandom(4 * _TWISTER_WORDS), "uint32")
+        try:
             numpy_random.set_state(("MT19937", key, _TWISTER_WORDS))
-        else:
+        except ValueError:  # the suite chose another generator
             numpy_random.seed()
     if dask_random := sys.modules.get("dask.array.random"):
         getattr(dask_random, "_cached_states", {}).clear()
