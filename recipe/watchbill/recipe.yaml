@@ -8,7 +8,7 @@ source:
 build:
   number: 0
   skip: not linux
-  script: ${{ PYTHON }} -m pip install . --no-deps --no-build-isolation -v
+  script: CMAKE_GENERATOR=Ninja ${{ PYTHON }} -m pip install . --no-deps --no-build-isolation -v
   python:
     entry_points:
       - watchbill = watchbill.__main__:main

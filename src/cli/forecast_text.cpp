@@ -38,7 +38,7 @@ std::string critical_path(const Json& forecast) {
   for (const Json& step : path) shown.push_back(&step);
   std::ranges::stable_sort(shown, std::greater<>(),
                            [](const Json* step) { return (*step)["seconds"].get<Seconds>(); });
-  shown.resize(std::min(shown.size(), most_shown));
+  if (shown.size() > most_shown) shown.erase(shown.begin() + most_shown, shown.end());
   std::ranges::sort(shown);
 
   auto text = fmt::format("Critical path: {} in {}, so the ceiling on speed-up is {}\n",
