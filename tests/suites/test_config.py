@@ -81,6 +81,16 @@ def test_references_paths_and_expressions(tmp_path, monkeypatch):
     assert config.getexpression("s", "e") == [1, 2]
 
 
+def test_a_value_goes_on_past_a_comment_or_a_blank_line(tmp_path):
+    config = read(tmp_path, "[s]\nyears = [1,\n  # 2,\n  3,\n\n  4]\n# How deep\ndepth = 5\n")
+    written = io.StringIO()
+    config.write(written)
+    for each in (config, read(tmp_path, written.getvalue())):
+        assert each.getexpression("s", "years") == [1, 3, 4]
+    assert "# How deep" in written.getvalue()
+    assert "# 2," not in written.getvalue()
+
+
 def test_a_variable_that_is_not_set_is_refused_when_its_option_is_read(tmp_path, monkeypatch):
     monkeypatch.delenv("NOWHERE", raising=False)
     monkeypatch.setenv("BLANK", "")

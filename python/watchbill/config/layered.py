@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import configparser
+import io
 import os
 import re
 import sys
@@ -185,6 +186,18 @@ class Config(Tranche):
     def _ingest(self, lines: list[str], source: str, user: bool) -> None:
         lines, self._lines[source] = tidy(lines, source, self._written_by_us)
         super()._ingest(lines, source, user)
+
+    @staticmethod
+    def _parse_comments(fp: TextIO, filename: str, comments_before: bool = True) -> Any:
+        """tranche cannot follow a value past a comment or a blank line, so it sees first lines."""
+        kept: list[str] = []
+        for line in fp:
+            if line[0] != "\t":
+                kept.append(line)
+                continue
+            while kept[-1][0] in "#\n":
+                kept.pop()
+        return Tranche._parse_comments(io.StringIO("".join(kept)), filename, comments_before)
 
     def _interpolate_env_vars(self, value: str) -> str:
         """One that is not set stays a reference, so that only reading its option is refused."""
