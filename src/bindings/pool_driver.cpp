@@ -75,8 +75,7 @@ class Driver {
     while (count < most && packed.record.size() < largest_batch && !packed.attachment) {
       const nb::object item = nb::steal(PyIter_Next(items.ptr()));
       if (!item.is_valid()) {
-        stop = PyErr_Occurred() != nullptr ? nb::borrow(nb::python_error().value())
-                                           : nb::handle(PyExc_StopIteration)();
+        stop = PyErr_Occurred() != nullptr ? take_exception() : nb::handle(PyExc_StopIteration)();
         break;
       }
       const std::size_t start = packed.record.size();

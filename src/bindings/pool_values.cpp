@@ -190,11 +190,25 @@ nb::object unpack_value(const Record& record, const std::shared_ptr<void>& owner
   }
 }
 
+// Python 3.11 holds an error's parts apart, and may not have made its object yet.
+nb::object take_exception() {
+  PyObject* type = nullptr;
+  PyObject* value = nullptr;
+  PyObject* traceback = nullptr;
+  PyErr_Fetch(&type, &value, &traceback);
+  PyErr_NormalizeException(&type, &value, &traceback);
+  if (traceback != nullptr) PyException_SetTraceback(value, traceback);
+  Py_XDECREF(type);
+  Py_XDECREF(traceback);
+  return nb::steal(value);
+}
+
 nb::object current_exception() {
   try {
     throw;
-  } catch (const nb::python_error& error) {
-    return nb::borrow(error.value());
+  } catch (nb::python_error& error) {
+    error.restore();
+    return take_exception();
   } catch (const Refusal& refusal) {
     return nb::module_::import_("watchbill.errors").attr("Refusal")(refusal.what(), refusal.hint());
   } catch (const std::bad_alloc&) {

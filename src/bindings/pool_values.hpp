@@ -12,8 +12,11 @@ namespace watchbill::pool {
 // Appends one record. Throws, having appended nothing, if the value cannot be pickled.
 void pack_value(nanobind::handle value, Packed& packed);
 
-// `owner` keeps an attached parcel mapped for as long as an array in it lives.
+// `owner` keeps a large parcel in memory for as long as an array in it lives.
 nanobind::object unpack_value(const Record& record, const std::shared_ptr<void>& owner);
+
+// The error that Python has set, with its traceback. It is cleared.
+nanobind::object take_exception();
 
 // The exception now being handled, as Python would see it.
 nanobind::object current_exception();
