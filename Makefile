@@ -24,7 +24,9 @@ ifeq ($(CONDA),)
 	@exit 1
 endif
 	rm -rf .conda $(BUILD)
-	CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true "$(CONDA)" env create --quiet --prefix "$(ENV)" --file environment.yml
+	mkdir -p build
+	sed '$(if $(PYTHON_VERSION),s/- python .*/- python $(PYTHON_VERSION).*/)' environment.yml >build/environment.yml
+	CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true "$(CONDA)" env create --quiet --prefix "$(ENV)" --file build/environment.yml
 	touch $@
 
 # The C++ tests are configured in the same build, so that `make test` compiles nothing twice.

@@ -16,6 +16,12 @@ jobs:
   checks:
     runs-on: ubuntu-24.04
     timeout-minutes: 90
+    strategy:
+      fail-fast: false
+      matrix:
+        python: ["3.11", "3.14"]
+    env:
+      PYTHON_VERSION: ${{ matrix.python }}
     # The test cluster makes network and mount namespaces, which needs a privileged container.
     container:
       image: debian:12
