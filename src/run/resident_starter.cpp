@@ -47,9 +47,14 @@ ResidentStarter::ResidentStarter(Loop& loop, const Allocation& allocation, OnArr
 
 ResidentStarter::~ResidentStarter() {
   close_door();
-  // A launcher that ends by itself leaves the batch system tidier than one that is killed.
-  const Seconds deadline = monotonic_now() + launcher_patience;
-  while (launcher_ != 0 && !launcher_ending() && monotonic_now() < deadline) usleep(1000);
+  const auto await_launcher = [this] {
+    const Seconds deadline = monotonic_now() + launcher_patience;
+    while (launcher_ != 0 && !launcher_ending() && monotonic_now() < deadline) usleep(1000);
+  };
+  // A launcher that ends by itself leaves the batch system tidiest. One that is asked to end takes
+  // with it any resident that never joined; one that is killed does not.
+  await_launcher();
+  if (launcher_ != 0 && kill(launcher_, SIGTERM) == 0) await_launcher();
   end_descendants();
 }
 

@@ -1,5 +1,7 @@
 """The batch system ends the job under a run, and the next job carries on."""
 
+import os
+
 import pytest
 
 from harness import wait_until
@@ -77,3 +79,21 @@ def test_a_step_that_would_outlast_the_job_is_not_started(slurm_suite):
     suite.run(status=1)
     assert [event["step"] for event in suite.events("step_started")] == ["c/short"]
     assert [event["why"] for event in suite.events("step_blocked")] == ["out_of_time"]
+
+
+def test_a_resident_that_never_joined_does_not_outlive_the_run(slurm_suite):
+    suite = slurm_suite("@step()\ndef never(self): ...", config="[residents]\nstart_timeout = 5\n")
+    (suite.directory / "sitecustomize.py").write_text(
+        "import os, signal, sys\n"
+        "if 'watchbill.resident' in sys.orig_argv and os.environ['SLURMD_NODENAME'] == 'n2':\n"
+        "    signal.pause()\n"
+    )
+    path = [str(suite.directory), *filter(None, [os.environ.get("PYTHONPATH")])]
+    suite.environment["PYTHONPATH"] = os.pathsep.join(path)
+    # The allocation goes on, as a job script's would, so its end cannot do the tidying.
+    suite.prefix += ["sh", "-c", '"$@"; touch ended; until [ -e go ]; do sleep 0.1; done', "sh"]
+    run = suite.start()
+    wait_until((suite.directory / "ended").exists)
+    wait_until(lambda: not any("watchbill.resident" in p.cmdline() for p in suite.processes()))
+    (suite.directory / "go").touch()
+    assert "n2: never connected" in suite.finish(run, 0)
