@@ -1,4 +1,4 @@
-"""Draws every comparison that has a target, from the rows that `run.py --save` wrote."""
+"""Draws every comparison whose target is to beat a peer, from the rows that `run.py --save` wrote."""
 
 from __future__ import annotations
 
@@ -16,12 +16,13 @@ def main(saved: str, picture: str) -> None:
     bars = {}
     for row in rows:
         ours, peers = row.sides()
-        for peer, target in row.targets.items():
-            if target > 1 and (found := row.closest(ours[0], peer, peers)):
+        # Of two targets against one peer, the higher comes last and stands.
+        for peer, target in sorted(row.targets.items(), key=lambda item: item[1]):
+            if target >= 1 and (found := row.closest(ours[0], peer, peers)):
                 bars[f"{row.work}, against {found[1]}"] = found[0], target
     ratios, targets = zip(*bars.values(), strict=True)
 
-    figure = Figure(figsize=(10, 1 + 0.28 * len(bars)), layout="constrained")
+    figure = Figure(figsize=(12, 1 + 0.28 * len(bars)), layout="constrained")
     axes = figure.subplots()
     colours = ["#2a7ab0" if ratio >= target else "#d9822b" for ratio, target in bars.values()]
     axes.barh(list(bars), [ratio - 1 for ratio in ratios], left=1, color=colours, height=0.6)
