@@ -1,4 +1,4 @@
-"""Draws every comparison whose target is to beat a peer, from the rows that `run.py --save` wrote."""
+"""Draws each comparison whose target is to beat a peer, from what `run.py --save` wrote."""
 
 from __future__ import annotations
 

@@ -14,14 +14,14 @@ Mapping map_on_boundary(int descriptor, std::size_t size, int flags) {
   const std::size_t reserved = size < huge_page ? size : size + huge_page;
   void* const start = mmap(nullptr, reserved, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start == MAP_FAILED) return nullptr;
-  const Mapping whole(start, [reserved](void* address) { munmap(address, reserved); });
+  Mapping whole(start, [reserved](void* address) { munmap(address, reserved); });
   void* address = start;
   std::size_t room = reserved;
   if (reserved > size) std::align(huge_page, size, address, room);
   if (mmap(address, size, PROT_READ | PROT_WRITE, flags | MAP_FIXED, descriptor, 0) == MAP_FAILED) {
     return nullptr;
   }
-  return {whole, address};
+  return {std::move(whole), address};
 }
 
 }  // namespace

@@ -139,10 +139,11 @@ class ForkServer {
          {orders_.descriptor(), links_.get(), deaths_.get(), our_link.get(), our_briefing.get()}) {
       close(descriptor);
     }
-    std::optional<Json> later;
-    if (order == nullptr && !(later = Link(std::move(their_briefing)).receive())) _exit(0);
-    their_briefing.close();
-    run_errand(later ? *later : *order, their_link.release());
+    Link briefing(std::move(their_briefing));
+    auto given = order != nullptr ? std::make_optional(std::move(*order)) : briefing.receive();
+    briefing.close();
+    if (!given) _exit(0);
+    run_errand(*given, their_link.release());
   }
 
   [[noreturn]] void run_errand(Json& order, int link) {
