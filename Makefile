@@ -25,7 +25,7 @@ ifeq ($(CONDA),)
 endif
 	rm -rf .conda $(BUILD)
 	mkdir -p build
-	sed '$(if $(PYTHON_VERSION),s/- python .*/- python $(PYTHON_VERSION).*/)' environment.yml >build/environment.yml
+	sed '$(if $(WATCHBILL_PYTHON_VERSION),s/- python .*/- python $(WATCHBILL_PYTHON_VERSION).*/)' environment.yml >build/environment.yml
 	CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true "$(CONDA)" env create --quiet --prefix "$(ENV)" --file build/environment.yml
 	touch $@
 

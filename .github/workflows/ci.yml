@@ -21,7 +21,7 @@ jobs:
       matrix:
         python: ["3.11", "3.14"]
     env:
-      PYTHON_VERSION: ${{ matrix.python }}
+      WATCHBILL_PYTHON_VERSION: ${{ matrix.python }}
     # The test cluster makes network and mount namespaces, which needs a privileged container.
     container:
       image: debian:12
