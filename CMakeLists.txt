@@ -28,7 +28,7 @@ find_path(SECCOMP_INCLUDE_DIR seccomp.h REQUIRED)
 find_path(ASIO_INCLUDE_DIR asio.hpp REQUIRED)
 
 file(GLOB core_sources CONFIGURE_DEPENDS src/*/*.cpp)
-list(FILTER core_sources EXCLUDE REGEX "/src/(bindings|rank)/[^/]*$")
+list(FILTER core_sources EXCLUDE REGEX "/src/(bindings|preload|rank)/[^/]*$")
 add_library(watchbill_core STATIC ${core_sources})
 include(src/report/page.cmake)
 # With CMAKE_UNITY_BUILD, each folder is one unit. Most of a build is the same few headers.
@@ -45,12 +45,24 @@ target_compile_options(watchbill_core PUBLIC -Wall -Wextra -Wno-missing-field-in
 target_link_libraries(
   watchbill_core
   PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
-  PRIVATE CLI11::CLI11 OpenSSL::SSL ${HWLOC_LIBRARY} ${SECCOMP_LIBRARY})
+  PRIVATE CLI11::CLI11 OpenSSL::SSL ${CMAKE_DL_LIBS} ${HWLOC_LIBRARY} ${SECCOMP_LIBRARY})
 
 add_executable(watchbill-rank src/rank/main.cpp)
 target_link_libraries(watchbill-rank PRIVATE watchbill_core)
 target_link_options(watchbill-rank PRIVATE LINKER:--as-needed) # It starts once for every rank.
 install(TARGETS watchbill-rank RUNTIME DESTINATION watchbill)
+
+# It is loaded into users' programs, so it must bring no C++ runtime with it, and no sanitizer's.
+# Its hook on dlsym relies on -O2 for a tail call.
+file(GLOB preload_sources CONFIGURE_DEPENDS src/preload/*.cpp)
+add_library(watchbill-observe SHARED ${preload_sources})
+set_target_properties(watchbill-observe PROPERTIES INSTALL_RPATH_USE_LINK_PATH OFF)
+target_include_directories(watchbill-observe PRIVATE src)
+target_compile_options(watchbill-observe PRIVATE -Wall -Wextra -O2 -fno-exceptions -fno-rtti
+                                                 -fno-sanitize=all -U_GLIBCXX_ASSERTIONS)
+target_link_options(watchbill-observe PRIVATE LINKER:-Bsymbolic,--no-undefined,--as-needed,-z,now)
+target_link_libraries(watchbill-observe PRIVATE ${CMAKE_DL_LIBS})
+install(TARGETS watchbill-observe LIBRARY DESTINATION watchbill)
 
 if(WATCHBILL_PYTHON)
   find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)

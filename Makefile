@@ -34,7 +34,8 @@ endif
 	@echo "Building watchbill; the first time takes a few minutes"
 	CC="$(ENV)/bin/gcc" CXX="$(ENV)/bin/g++" CMAKE_PREFIX_PATH="$(ENV)" \
 	  .conda/bin/python -m pip install --quiet --no-build-isolation --no-deps --root-user-action=ignore \
-	  -Cbuild-dir=$(BUILD) -Ccmake.define.WATCHBILL_TESTS=ON -Cbuild.targets=_core -Cbuild.targets=watchbill-rank .
+	  -Cbuild-dir=$(BUILD) -Ccmake.define.WATCHBILL_TESTS=ON -Cbuild.targets=_core -Cbuild.targets=watchbill-rank \
+	  -Cbuild.targets=watchbill-observe .
 	touch $@
 
 demo: install

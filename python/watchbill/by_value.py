@@ -6,6 +6,8 @@ import dis
 from collections.abc import Iterator
 from types import CodeType, FunctionType
 
+_BOOKKEEPING = frozenset({"__dict__", "__weakref__", "__doc__", "__firstlineno__", "__slotnames__", "_abc_impl"})
+
 
 def globals_read(function: FunctionType) -> list[str]:
     def names(code: CodeType) -> Iterator[str]:
@@ -30,3 +32,13 @@ def with_globals(value: object) -> object:
     known = value.__globals__
     read = {name: known[name] for name in globals_read(value) if name in known}
     return fingerprint(value), read, value.__closure__, value.__defaults__
+
+
+def with_definitions(value: object) -> object:
+    """As `with_globals`, but a class of the main script also counts by all that is in it."""
+    if isinstance(value, type) and (value.__module__ == "__main__" or "<" in value.__qualname__):
+        members = {name: each for name, each in vars(value).items() if name not in _BOOKKEEPING}
+        return value.__qualname__, value.__bases__, members
+    if isinstance(value, FunctionType) and (simpler := with_globals(value)) is not None:
+        return simpler, value.__kwdefaults__
+    return None

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import os
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from watchbill import _core
 from watchbill.errors import Refusal
 from watchbill.workdir.catalog import Catalog
+
+if TYPE_CHECKING:
+    from watchbill.suites.discovery import Source
 
 
 def load_plan(
@@ -16,13 +20,26 @@ def load_plan(
     steps: list[str] | None = None,
     skip_steps: list[str] | None = None,
     declared_edges_only: bool = False,
+    locked: bool = False,
 ) -> dict[str, Any]:
     """The plan for the suite, task or step that is set up in `directory`."""
     directory = os.path.realpath(directory)
     if catalog := Catalog.find(directory):
-        from watchbill.workdir.plan import Planner
+        from watchbill.workdir.plan import Planner, StaleSetUp
 
-        return Planner(catalog, directory, mode).plan(suite, steps, skip_steps or [])
+        # Planning a run writes in the work directory. The lock lasts as long as this name does.
+        _lock = None if mode == "plan" or locked else _core.WorkLock(catalog.work_dir)
+        done = set()
+        while True:
+            try:
+                return Planner(catalog, directory, mode).plan(suite, steps, skip_steps or [])
+            except StaleSetUp as stale:
+                if stale.suite in done:
+                    raise
+                done.add(stale.suite)
+                print(f"note: setting up again, because {stale.cause}", flush=True)
+                set_up_again(**catalog.suites[stale.suite]["request"])
+                catalog = Catalog.read(catalog.work_dir) or catalog
     from watchbill import polaris
 
     if not polaris.recognises(directory):
@@ -38,6 +55,29 @@ def load_plan(
         skip_steps=skip_steps,
         declared_edges_only=declared_edges_only,
     )
+
+
+def set_up_again(command: str, arguments: list[Any], request: dict[str, Any], cwd: str) -> None:
+    """Repeat a set-up, from the directory where it was asked for."""
+    if os.path.isdir(cwd):
+        os.chdir(cwd)
+    (set_up_suite if command == "suite" else set_up_tasks)(*arguments, request)  # type: ignore[operator]
+
+
+def _again(command: str, arguments: list[Any], request: dict[str, Any]) -> dict[str, object]:
+    request = {**request, "clean": False}
+    return {"command": command, "arguments": arguments, "request": request, "cwd": os.getcwd()}
+
+
+def _observe_set_up(source: Source) -> None:
+    """From here on, which leaves out the imports: those are observed where the steps run."""
+    from watchbill.observing import calls, journal, places
+
+    steps = (step for task in source.tasks.values() for step in task.steps.values())
+    kinds = {type(member) for member in (*source.components, *source.tasks.values(), *steps)}
+    places.own_packages.update(kind.__module__.partition(".")[0] for kind in kinds)
+    journal.start()
+    calls.watch()
 
 
 def set_up_for_run(
@@ -63,9 +103,11 @@ def set_up_tasks(
 
     if source is None and not tasks and not numbers:
         raise Refusal("no tasks were chosen", "give -t or -n, or name a file to set up all of its")
-    checked = Request(**request)
+    again = _again("setup", [source, tasks, numbers, cached, free_running], request)
+    checked = Request(**request, again=again)
     catalog = Catalog.to_extend(checked.work_dir)
     found = find_source(source)
+    _observe_set_up(found)
     return SetUp(found, choose(found, tasks, numbers, cached, free_running), checked, catalog).run()
 
 
@@ -82,7 +124,9 @@ def set_up_suite(
     file = find_suite(found.component(component), suite)
     stem = os.path.splitext(file)[0]
     config = f"{stem}.cfg" if os.path.exists(f"{stem}.cfg") else None
-    checked = Request(suite=os.path.basename(stem), suite_config=config, **request)
+    again = _again("suite", [source, component, suite], request)
+    checked = Request(suite=os.path.basename(stem), suite_config=config, again=again, **request)
+    _observe_set_up(found)
     return SetUp(found, read_suite(file, found), checked, catalog).run()
 
 

@@ -36,6 +36,7 @@ class Fingerprinter:
 
     def __init__(self, stand_in: Callable[[object], object] | None = None) -> None:
         self.modules: set[str] = set()  # that define the classes and functions met
+        self.named: set[str] = set()  # the dotted names of those, and of the modules met
         self._stand_in = stand_in
         self._open: dict[int, int] = {}
         self._done: dict[int, tuple[object, str]] = {}
@@ -90,9 +91,11 @@ class Fingerprinter:
             return f"path({os.fspath(value)!r})"
         if isinstance(value, types.ModuleType):
             self.modules.add(value.__name__)
+            self.named.add(value.__name__)
             return f"module({value.__name__})"
         if isinstance(value, type | types.FunctionType):
             self.modules.add(value.__module__)
+            self.named.add(f"{value.__module__}.{value.__qualname__}")
             body = self._function(value) if kind is types.FunctionType else ""
             return f"{value.__module__}:{value.__qualname__}({body})"
         if kind is types.CodeType:

@@ -8,6 +8,12 @@ import shutil
 from collections.abc import Iterator
 
 
+def partial_name(path: str) -> str:
+    """Where a file is made by its only writer, under a name that no file of the user's has."""
+    directory, slash, name = path.rpartition("/")
+    return f"{directory}{slash}.watchbill-partial.{name[:200]}"
+
+
 @contextlib.contextmanager
 def replacing(path: str | os.PathLike[str], sole_writer: bool = False) -> Iterator[str]:
     """Gives a name beside `path` to make it under. If the block raises, nothing changes.
@@ -15,7 +21,7 @@ def replacing(path: str | os.PathLike[str], sole_writer: bool = False) -> Iterat
     A `sole_writer` gets the same name each time, and so clears away what a kill has left.
     """
     if sole_writer:
-        remove(partial := f"{path}.partial")
+        remove(partial := partial_name(os.fspath(path)))
     else:
         partial = os.path.join(os.path.dirname(path), f".{os.urandom(8).hex()}.partial")
     try:

@@ -10,9 +10,10 @@ import threading
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
-from watchbill import _core, sealed
+from watchbill import _core, sealed, watch
 from watchbill.by_value import with_globals
 from watchbill.errors import Refusal
+from watchbill.observing import calls, journal
 from watchbill.resident import place
 
 Value = TypeVar("Value")
@@ -56,13 +57,19 @@ class Shared(Generic[Value]):
     def get(self) -> Value:
         """The value, with its arrays read-only. Loads it here if this node does not hold it."""
         descriptor = place.shared.get(self.key)
-        values: dict[str, Value] = _loaded if descriptor is None else _mapped
+        values: dict[str, tuple[Value, bytes | None]] = _loaded if descriptor is None else _mapped
         with _loading:
             if self.key not in values:
                 values[self.key] = (
                     self._load_here() if descriptor is None else sealed.read(descriptor)
                 )
-            return values[self.key]
+            value, seen = values[self.key]
+        # Whoever gets the value has used all that its loader did.
+        if seen is None:
+            journal.note("unwatched", f"what {self.name} reads")
+        else:
+            journal.replay_once(self.key, seen)
+        return value
 
     def plan_entry(self) -> dict[str, Any]:
         recipe = base64.b64encode(self._recipe).decode("ascii")
@@ -82,14 +89,19 @@ class Shared(Generic[Value]):
 
 
 def run_loader(errand: dict[str, Any]) -> None:
+    if watch.watcher is None:
+        journal.start()
+        calls.watch()
     _load(base64.b64decode(errand["recipe"]), errand["name"], errand["descriptor"])
 
 
 def _load(recipe: bytes, name: str, descriptor: int) -> None:
     loader, args, keywords, declared_mib = pickle.loads(recipe)
-    value = loader(*args, **keywords)
+    calls.note_again()
+    with journal.Span() as span:
+        value = loader(*args, **keywords)
     try:
-        parts = sealed.split(value)
+        parts = sealed.split((value, span.entries if span.is_whole else None))
     except sealed.LazyValue as lazy:
         raise Refusal(
             f"the shared input {name} is lazy: it holds {lazy}, which every worker would then load",
@@ -101,7 +113,7 @@ def _load(recipe: bytes, name: str, descriptor: int) -> None:
             "return arrays, or objects that pickle, and no open files",
         ) from error
     # Rounded down, so that an array of just the declared size has room for its description.
-    size = sum(part.nbytes for part in parts)
+    size = sum(part.nbytes for part in parts) - len(span.entries)
     if size >> 20 > declared_mib:
         needed_mib = -(-size >> 20)
         raise Refusal(

@@ -26,3 +26,8 @@ def suggest(name: str, known: Iterable[str]) -> str:
         return "there are none to choose from"
     rest = ", ..." if len(choices) > _MOST_LISTED else ""
     return f"choose from {', '.join(choices[:_MOST_LISTED])}{rest}"
+
+
+def listed(names: list[str]) -> str:
+    """The first few, in brackets, for the end of a sentence."""
+    return f" ({', '.join(names[:3])}{', ...' if names[3:] else ''})" if names else ""

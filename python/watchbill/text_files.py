@@ -6,6 +6,7 @@ import os
 import re
 
 from watchbill.errors import Refusal
+from watchbill.replacing import partial_name
 
 LARGEST_TEXT = 16 * 2**20
 
@@ -41,7 +42,7 @@ def read_bytes(path: str) -> bytes | None:
 
 def write_atomically(path: str, contents: bytes) -> None:
     """A reader sees the old contents or the new, never a part."""
-    partial = f"{path}.partial"
+    partial = partial_name(path)
     descriptor = os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o666)
     try:
         rest = memoryview(contents)

@@ -8,9 +8,13 @@ namespace watchbill {
 void bind_check(nanobind::module_& module);
 void bind_heap(nanobind::module_& module);
 void bind_memory_files(nanobind::module_& module);
+void bind_observe(nanobind::module_& module);
 void bind_pool_driver(nanobind::module_& module);
 void bind_pool_worker(nanobind::module_& module);
 void bind_processes(nanobind::module_& module);
 void bind_tunnels(nanobind::module_& module);
+
+// Passes on what this process has been seen to use, if it is being observed.
+void collect_observations();
 
 }  // namespace watchbill

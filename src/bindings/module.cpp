@@ -27,6 +27,7 @@ NB_MODULE(_core, module) {
   bind_check(module);
   bind_heap(module);
   bind_memory_files(module);
+  bind_observe(module);
   bind_processes(module);
   bind_pool_driver(module);
   bind_pool_worker(module);

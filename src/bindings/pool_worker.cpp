@@ -93,6 +93,7 @@ class PythonRunner final : public Runner {
     } catch (const std::exception&) {
       raise(current_exception(), stage, answer);
     }
+    collect_observations();  // before the answer, after which this worker may be ended
     const bool fit = (piece.brief && !worker_.wants_attention) || look_over(answer);
     piece_ = 0;
     return fit;

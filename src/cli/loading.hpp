@@ -13,6 +13,8 @@ struct PlanChoice {
   std::vector<std::string> steps;  // none: those that run by default
   std::vector<std::string> skip_steps;
   bool declared_edges_only = false;
+  std::vector<std::string> rerun;  // globs on the paths and names of steps to run even if finished
+  bool locked = false;             // the caller holds the work directory's lock
 };
 
 // Throws Refusal.

@@ -15,13 +15,14 @@ namespace {
 struct Format {
   std::string name;
   std::string ending;  // of the file's name, unless -o gives one
+  std::string mark;  // that every such report holds
   std::string (*write)(const RunState&);
 };
 
 const std::vector<Format>& formats() {
-  static const std::vector<Format> all{{"html", "_report.html", html_report},
-                                       {"perfetto", "_trace.json", perfetto_trace},
-                                       {"junit", "_junit.xml", junit_xml}};
+  static const std::vector<Format> all{{"html", "_report.html", "<title>watchbill report", html_report},
+                                       {"perfetto", "_trace.json", "\n],\"displayTimeUnit\":\"ms\"}\n", perfetto_trace},
+                                       {"junit", "_junit.xml", "?>\n<testsuites name=", junit_xml}};
   return all;
 }
 
@@ -42,15 +43,20 @@ const Format& chosen_format(const ReportOptions& options) {
   return formats().front();
 }
 
+bool is_a_report(const Path& file, const Format& format) {
+  return read_file(file).value_or("").find(format.mark) != std::string::npos;
+}
+
 void write_report(const ReportOptions& options) {
   const auto run = read_last_work(find_stream(options.directory, options.suite));
   const auto& format = chosen_format(options);
   auto output = options.output.empty() ? run.record_dir : options.output;
-  if (std::filesystem::is_directory(output)) output /= run.suite + format.ending;
+  const bool named_by_us = std::filesystem::is_directory(output);
+  if (named_by_us) output /= run.suite + format.ending;
   const auto name = output.filename().string();
   if (std::filesystem::exists(output) &&
       (!std::filesystem::is_regular_file(output) || name.ends_with(stream_suffix) ||
-       name.ends_with("_results.json"))) {
+       name.ends_with("_results.json") || (named_by_us && !is_a_report(output, format)))) {
     throw Refusal(fmt::format("a report must not replace {}", output.string()),
                   "name another file with -o");
   }

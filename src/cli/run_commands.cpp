@@ -20,13 +20,19 @@ struct RunArguments {
 
 int run_steps(const Interpreter& python, const RunArguments& arguments,
               std::optional<WorkLock> lock) {
-  const Plan plan = load_plan(python, arguments.choice);
+  PlanChoice choice = arguments.choice;
+  choice.locked = lock.has_value();
+  const Plan plan = load_plan(python, choice);
   if (!lock) lock.emplace(plan.work_dir);
   return run_plan(python, plan, arguments.pretence, arguments.options);
 }
 
 void add_common_options(CLI::App& command, RunArguments& arguments) {
   command.add_flag("-q,--quiet", arguments.options.quiet, "Print only failures and the summary");
+  command
+      .add_option("--rerun", arguments.choice.rerun,
+                  "Run these steps again, and what depends on them: globs on a path or a name")
+      ->type_name("PATTERN");
   add_pretence_options(command, arguments.pretence);
 }
 

@@ -16,6 +16,14 @@ namespace {
 using Edges = std::vector<std::vector<Edge>>;
 using Index = std::unordered_map<std::string_view, StepId>;
 
+Index index_paths(const Plan& plan) {
+  Index paths(plan.steps.size());
+  for (std::size_t i = 0; i < plan.steps.size(); ++i) {
+    paths.emplace(plan.steps[i].path, static_cast<StepId>(i));
+  }
+  return paths;
+}
+
 Index index_makers(const Plan& plan) {
   Index makers;
   for (std::size_t i = 0; i < plan.steps.size(); ++i) {
@@ -47,8 +55,7 @@ struct Declared {
 
 Declared declared_edges(const Plan& plan, const Index& makers) {
   const std::size_t count = plan.steps.size();
-  Index paths(count);
-  for (std::size_t i = 0; i < count; ++i) paths.emplace(plan.steps[i].path, static_cast<StepId>(i));
+  const Index paths = index_paths(plan);
   Declared edges{Edges(count), Edges(count)};
   for (std::size_t i = 0; i < count; ++i) {
     const Step& step = plan.steps[i];
@@ -153,17 +160,46 @@ Edges with_alone_edges(const Plan& plan, Edges before, const std::vector<Task>& 
   return before;
 }
 
+// Each step's position in the graph's order.
+std::vector<std::size_t> places_in(const Graph& graph) {
+  std::vector<std::size_t> place(graph.order.size());
+  for (std::size_t i = 0; i < place.size(); ++i) place[index(graph.order[i])] = i;
+  return place;
+}
+
 // Where tasks disagree with each other or with what was declared, the declared order wins.
 Graph order_alone_steps(const Plan& plan, const Graph& declared) {
   Graph graph = connect(with_alone_edges(plan, declared.before, plan.tasks));
   if (!has_cycle(graph)) return graph;
-  std::vector<std::size_t> place(plan.steps.size());
-  for (std::size_t i = 0; i < place.size(); ++i) place[index(declared.order[i])] = i;
+  const auto place = places_in(declared);
   auto tasks = plan.tasks;
   for (Task& task : tasks) {
     std::ranges::sort(task.steps, {}, [&](StepId id) { return place[index(id)]; });
   }
   return connect(with_alone_edges(plan, declared.before, tasks));
+}
+
+// What a step was seen to read may not hold for its next run, so such an edge gives way to the rest:
+// if they make a cycle, only those that agree with the order so far are kept.
+Graph with_observed_edges(const Plan& plan, const Graph& declared, Edges& causes) {
+  const Index paths = index_paths(plan);
+  const auto place = places_in(declared);
+  for (const bool forward_only : {false, true}) {
+    Edges before = declared.before;
+    Edges spreading = causes;
+    for (std::size_t i = 0; i < before.size(); ++i) {
+      for (const auto& path : plan.steps[i].read_from) {
+        const auto maker = paths.find(path);
+        if (maker == paths.end() || (forward_only && place[index(maker->second)] >= place[i])) continue;
+        before[i].push_back(spreading[i].emplace_back(Edge{maker->second, false}));
+      }
+    }
+    if (Graph graph = connect(std::move(before)); !has_cycle(graph)) {
+      causes = std::move(spreading);
+      return graph;
+    }
+  }
+  return declared;
 }
 
 void mark_finished(const Plan& plan, const Edges& causes, Graph& graph) {
@@ -210,6 +246,9 @@ Graph build_graph(const Plan& plan, const std::function<bool(const std::string&)
   if (has_cycle(graph)) refuse_cycle(plan, graph, makers);
   if (std::ranges::any_of(plan.steps, [](const Step& step) { return step.request.alone; })) {
     graph = order_alone_steps(plan, graph);
+  }
+  if (std::ranges::any_of(plan.steps, [](const Step& step) { return !step.read_from.empty(); })) {
+    graph = with_observed_edges(plan, graph, causes);
   }
   mark_finished(plan, causes, graph);
   check_inputs(plan, graph, makers, exists);

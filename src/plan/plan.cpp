@@ -90,6 +90,7 @@ Step read_step(const Json& entry, const Names<SharedId>& shared) {
             .needs = fields.texts("needs"),
             .follows = fields.texts("follows"),
             .after = fields.texts("after"),
+            .read_from = fields.texts("read_from"),
             .request = read_request(fields, shared),
             .timeout = fields.seconds("timeout"),
             .estimate = fields.seconds("estimate"),

@@ -65,6 +65,7 @@ struct Step {
   std::vector<std::string> needs;    // steps whose failure blocks it, and whose rerun reruns it
   std::vector<std::string> follows;  // steps whose rerun reruns it, and whose failure it outlives
   std::vector<std::string> after;    // steps whose failure blocks it, and whose rerun it ignores
+  std::vector<std::string> read_from;  // as `follows`, but seen in its last run, not declared
   Request request;
   std::optional<Seconds> timeout;
   std::optional<Seconds> estimate;

@@ -1,6 +1,7 @@
 // On a terminal, a few lines redrawn in place, under a line for each thing worth keeping. In a
 // batch log, a plain line for everything.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -16,6 +17,11 @@ constexpr std::size_t most_routine_lines = 60;
 constexpr std::size_t most_running_shown = 8;
 constexpr Seconds redraw_interval = 0.2;
 constexpr Seconds log_interval = 60;
+
+std::string describe_unwatched(const StepRecord& step) {
+  const auto& unwatched = step.verdict.unwatched;
+  return unwatched.empty() ? "" : fmt::format("; not watched: {}", fmt::join(unwatched, ", "));
+}
 
 class ParallelNarrator : public Narrator {
  public:
@@ -62,6 +68,10 @@ class ParallelNarrator : public Narrator {
   }
 
   void tell_of_step(std::string_view kind, const StepRecord& step, const Json& fields) {
+    if (kind == "step_finished") {
+      for (const auto& note : step.verdict.set_aside) say({"note", Tone::warning}, note);
+    }
+    const auto gaps = describe_unwatched(step);
     if (step.stage == Stage::fail && (kind == "step_finished" || kind == "step_skipped")) {
       terminal_.print(failure_lines(run_, step));
     } else if (kind == "step_started") {
@@ -70,16 +80,16 @@ class ParallelNarrator : public Narrator {
     } else if (kind == "lease_opened") {
       routine("lease", step.path + ": " + describe_lease(fields));
     } else if (kind == "step_skipped") {
-      if (!live_) routine("skip", step.path + ": " + step.skipped);
+      if (!live_ || !gaps.empty()) routine("skip", step.path + ": " + step.skipped + gaps);
     } else if (kind == "step_blocked") {
       routine({"blocked", Tone::warning}, step.path + ": " + step.error);
     } else if (kind == "step_finished" && step.stage == Stage::interrupted) {
       routine({"stopped", Tone::warning}, step.path);
     } else if (kind == "step_finished") {
-      if (live_ && run_.steps.size() > most_routine_lines) return;
+      if (live_ && run_.steps.size() > most_routine_lines && gaps.empty()) return;
       routine({"pass", Tone::good},
-              fmt::format("{}: {}{}", step.path, format_duration(step.duration),
-                          step.lease ? ", " + count_of(step.lease->done, "piece") : ""));
+              fmt::format("{}: {}{}{}", step.path, format_duration(step.duration),
+                          step.lease ? ", " + count_of(step.lease->done, "piece") : "", gaps));
     }
   }
 

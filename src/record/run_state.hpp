@@ -55,6 +55,8 @@ struct Verdict {
   Json baseline_diffs;
   Json memory;
   std::vector<std::string> pictures;
+  std::vector<std::string> unwatched;  // what it used, a change in which would go unnoticed
+  std::vector<std::string> set_aside;  // a sentence for each file that was in its way
 };
 
 struct StepRecord {

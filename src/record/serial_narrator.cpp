@@ -105,7 +105,9 @@ class SerialNarrator : public Narrator {
     if (verdict.properties)
       lines.push_back(of_step("property checks:", passed(*verdict.properties)));
     if (verdict.baseline) lines.push_back(of_step("baseline comp.:", passed(*verdict.baseline)));
+    for (const auto& each : verdict.unwatched) lines.push_back(of_step("not watched:", each));
     if (fresh) {
+      for (const auto& note : verdict.set_aside) lines.push_back(of_step("note:", note));
       lines.push_back(of_step("runtime:", clock_time(step.duration)));
       if (auto text = describe_memory(step); !text.empty())
         lines.push_back(of_step("memory:", text));

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TextIO
 
 from tranche import Tranche
 
-from watchbill.config.reader import EVERY, Entry, Key, Reader
+from watchbill.config.reader import EVERY, Entry, Key, Questions, Reader
 from watchbill.config.syntax import escape, tidy, unescape
 from watchbill.errors import Refusal
 from watchbill.text_files import read_text
@@ -42,7 +42,7 @@ class Config(Tranche):
         self.filepath = None if filepath is None else os.fspath(filepath)
         self.inherited = Layers({}, {})
         self.edits: dict[Key, Entry] = {}  # made in the work directory; they override everything
-        self.asked: set[Key] = set()
+        self.asked = Questions()
         self._lines: dict[str, dict[Key, int]] = {}
 
     @property
@@ -162,8 +162,6 @@ class Config(Tranche):
         fp.write(render(entries, include_sources, include_comments))
 
     def __getstate__(self) -> dict[str, Any]:
-        # What another process reads cannot be noted, so all of it counts as read.
-        self.asked.add((EVERY, EVERY))
         return {**vars(self), "combined": None, "sources": None}
 
     def _stack(self, lower: Layers, upper: Layers) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from watchbill.errors import Refusal
+from watchbill.observing import journal
 
 Key = tuple[str, str]
 
@@ -28,6 +29,17 @@ class Entry(NamedTuple):
         return f"{self.source}, line {self.line}" if self.line else self.source
 
 
+class Questions:
+    """Notes what is asked of a config file, in whichever process, as used by the running step."""
+
+    def __init__(self, path: str = "") -> None:
+        self.path = path
+
+    def add(self, question: Key) -> None:
+        if self.path:
+            journal.note("option", self.path, *map(str, question))
+
+
 class _Interpolation(configparser.ExtendedInterpolation):
     def before_set(self, parser: Any, section: Any, option: str, value: str) -> str:
         # One bad value should trouble only the step that reads it.
@@ -35,9 +47,9 @@ class _Interpolation(configparser.ExtendedInterpolation):
 
 
 class Reader(configparser.ConfigParser):
-    def __init__(self, entries: dict[Key, Entry], raw: bool, asked: set[Key]) -> None:
+    def __init__(self, entries: dict[Key, Entry], raw: bool, asked: Questions) -> None:
         self.entries = entries
-        self.asked: set[Key] = set()
+        self.asked = Questions()
         super().__init__(interpolation=None if raw else _Interpolation(), allow_no_value=True)
         for (section, option), entry in entries.items():
             if option:

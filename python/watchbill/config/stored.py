@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from watchbill.config.layered import Config
 from watchbill.config.reader import Key, Reader
 from watchbill.fingerprint import digest
+from watchbill.observing import journal
 from watchbill.text_files import read_text
 
 
@@ -24,8 +26,10 @@ class StoredConfig(Config):
     def load(self) -> None:
         if self.is_loaded:
             return
-        text = read_text(self.path, "config file")
+        with journal.paused():  # it counts by the options that are read
+            text = read_text(self.path, "config file")
         super().__init__(self.path)
+        self.asked.path = self.path
         self._ingest(text.split("\n"), self.path, user=False)
         self.digest = digest(text)
         self._as_read = self.reader()
@@ -49,8 +53,17 @@ class StoredConfig(Config):
 @functools.cache
 def stored_config(path: str) -> StoredConfig:
     """One object for each file, so that forked steps share what the fork server has parsed."""
-    opened.append(config := StoredConfig(path))
-    return config
+    return StoredConfig(path)
 
 
-opened: list[StoredConfig] = []
+def answers_to(questions: Iterable[Sequence[str]]) -> dict[str, Any]:
+    """By config file: its digest, and each of the questions put to it, with the answer.
+
+    A question is a file, a section and an option.
+    """
+    read: dict[str, Any] = {}
+    for path, section, option in sorted(set(map(tuple, questions))):
+        (answer,) = (config := stored_config(path)).answers([(section, option)])
+        read.setdefault(path, {"digest": config.digest, "asked": []})
+        read[path]["asked"].append([section, option, answer])
+    return read

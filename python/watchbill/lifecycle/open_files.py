@@ -12,6 +12,7 @@ from collections.abc import Callable
 
 from watchbill import _core
 from watchbill.errors import Refusal
+from watchbill.observing import journal
 
 # Outermost first, since closing a wrapper writes to the file beneath it.
 _HANDLES = (
@@ -28,7 +29,8 @@ def close_files(directory: str, outputs: list[str]) -> None:
     own = _written_by("self")
     if not own and not _has_children():
         return
-    resolved = [os.path.realpath(path) for path in outputs]
+    with journal.paused():
+        resolved = [os.path.realpath(path) for path in outputs]
     trees = tuple(f"{path}/" for path in resolved)
 
     def is_output(path: str) -> bool:
@@ -58,6 +60,7 @@ def _written_by(pid: str, streams: bool = False) -> dict[int, str]:
                 with contextlib.suppress(OSError):
                     path = os.readlink(link)
                     is_file = path[0] == "/" and not path.startswith(("/memfd:", "/dev/null"))
+                    is_file = is_file and journal.FILE_PREFIX not in path
                     if is_file and os.lstat(link).st_mode & stat.S_IWUSR:
                         files[int(name)] = path
     return files

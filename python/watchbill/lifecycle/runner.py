@@ -19,14 +19,14 @@ from typing import Any
 from watchbill import watch
 from watchbill.entries import describe
 from watchbill.errors import Refusal
-from watchbill.lifecycle import old_outputs
+from watchbill.lifecycle.attempt import Attempt
 from watchbill.lifecycle.open_files import close_files
-from watchbill.lifecycle.scratch import close_scratch, open_scratch
 from watchbill.lifecycle.waiting import await_files
 from watchbill.memory import memory_kib
+from watchbill.observing import journal
 from watchbill.resident import place
 from watchbill.resources import take_grant
-from watchbill.step import SCRATCH, Step
+from watchbill.step import Step
 from watchbill.text_files import write_atomically
 from watchbill.workdir import completion, pickles
 
@@ -54,12 +54,13 @@ def run_step(
     verdict: Verdict = {"execution": "pass", "error": None, "baseline": None, "properties": None}
     home = errand["payload"]["directory"]
     try:
-        old_outputs.forget_verdict(home)
+        attempt = Attempt(errand["payload"], verdict)
         step: Step = pickles.load(f"{home}/{pickles.STEP}")
         step.logger = logger or place.here().logger
-        basis = _attempt(step, errand, verdict, directory or home)
+        basis = _attempt(step, attempt, errand, verdict, directory or home)
         verdict["elapsed_seconds"] = time.monotonic() - started
-        completion.write_marker(home, verdict, basis)
+        if basis is not None:
+            attempt.complete(basis)
     except BaseException as error:
         cause = error if os.path.isdir(home) else _directory_gone(home)
         verdict.update(failure(cause), elapsed_seconds=time.monotonic() - started)
@@ -85,49 +86,34 @@ def available_resources(errand: dict[str, Any]) -> dict[str, Any]:
 
 
 def _attempt(
-    step: Step,
-    errand: dict[str, Any],
-    verdict: Verdict,
-    directory: str,
-) -> dict[str, Any]:
-    """Fills in the verdict, and returns what it rests on."""
+    step: Step, attempt: Attempt, errand: dict[str, Any], verdict: Verdict, directory: str
+) -> dict[str, Any] | None:
+    """Fills in the verdict, and returns what it rests on if that was observed."""
     home, facts = step.work_dir, vars(step)["_set_up"]
-    await_files(facts["awaited"], "input", facts["config"])
-    inputs = {path: completion.stamp(path, home) for path in facts["watched"]}
+    attempt.prepare(step)
     sizes = pickles.load_dependencies(step)
     if errand["serial"]:
         for name, size in sizes.items():
             step.logger.info("Loaded the dependency %s: %d bytes", name, size)
-    old = old_outputs.OldOutputs(step, facts["kept"])
 
-    os.register_at_fork(before=lambda: completion.count_all_as_read(facts["config"]))
     os.chdir(directory)
-    open_scratch(f"{home}/{SCRATCH}")
-    try:
-        _execute(step, errand, inputs)
-        os.chdir(directory)
-        step.outputs = [os.path.join(home, path) for path in step.outputs]
-        await_files(step.outputs, "output", facts["config"])
-        close_files(home, step.outputs)
-        old.require_rewritten()
-        judge(step, verdict)
-    finally:
-        if errand["serial"]:
-            verdict["memory"] = {**_memory_used(), "dependencies": sizes}
-        close_scratch(f"{home}/{SCRATCH}")
-
-    if step.is_dependency:
-        vars(step).pop("logger", None)
-        write_atomically(f"{home}/{pickles.AFTER_RUN}", pickles.dumps(step, step))
-    # An input that the step itself changes would otherwise make it stale for ever.
-    inputs.update({path: completion.stamp(path, home) for path in inputs if path in facts["kept"]})
-    return {
-        "source": errand["payload"]["source"],
-        "attributes": facts["attributes"],
-        "config": facts["config"],
-        "options": completion.options_read(),
-        "inputs": inputs,
-    }
+    with attempt.observed():
+        try:
+            _execute(step, errand, attempt.inputs)
+            with journal.paused():
+                os.chdir(directory)
+                step.outputs = [os.path.join(home, path) for path in step.outputs]
+                attempt.files.require_rewritten()
+                await_files(step.outputs, "output", facts["config"])
+            close_files(home, step.outputs)
+            judge(step, verdict)
+        finally:
+            if errand["serial"]:
+                verdict["memory"] = {**_memory_used(), "dependencies": sizes}
+        if step.is_dependency:
+            vars(step).pop("logger", None)
+            write_atomically(f"{home}/{completion.AFTER_RUN}", pickles.dumps(step, step))
+    return attempt.basis()
 
 
 def _execute(step: Step, errand: dict[str, Any], inputs: Mapping[str, object]) -> None:
@@ -172,17 +158,18 @@ def judge(step: Step, verdict: Verdict) -> None:
         checked, passed = check()
         if checked:
             verdict[kind] = "pass" if passed else "fail"
-            marker = old_outputs.VERDICT_MARKERS[kind, verdict[kind]]
+            marker = completion.VERDICT_MARKERS[kind, verdict[kind]]
             if not os.path.exists(f"{home}/{marker}"):  # Polaris's steps write their own
                 write_atomically(f"{home}/{marker}", f"{kind}: {verdict[kind]}\n".encode())
     if differences := vars(step).pop("_baseline_diffs", None):
         verdict["baseline_diffs"] = differences
         summary = json.dumps({"version": 1, "variables": differences}, indent=2)
-        write_atomically(f"{home}/{old_outputs.DIFFERENCES}", summary.encode())
-    beside = (f"{home}/{name}" for name in sorted(os.listdir(home)))
-    pictures = [path for path in (*step.outputs, *beside) if path.lower().endswith(_PICTURES)]
-    made = (path for path in dict.fromkeys(pictures) if not os.path.islink(path))
-    verdict["pictures"] = list(made)[:_MOST_PICTURES]
+        write_atomically(f"{home}/{completion.DIFFERENCES}", summary.encode())
+    with journal.paused():
+        beside = (f"{home}/{name}" for name in sorted(os.listdir(home)))
+        pictures = [path for path in (*step.outputs, *beside) if path.lower().endswith(_PICTURES)]
+        made = (path for path in dict.fromkeys(pictures) if not os.path.islink(path))
+        verdict["pictures"] = list(made)[:_MOST_PICTURES]
 
 
 def _memory_used() -> dict[str, int]:

@@ -11,10 +11,11 @@ from watchbill.component import Component
 from watchbill.config.stored import stored_config
 from watchbill.errors import Refusal
 from watchbill.lifecycle.waiting import require_in_sight
+from watchbill.observing import imports
 from watchbill.resident import place
 from watchbill.step import Step
 from watchbill.workdir import pickles
-from watchbill.workdir.catalog import Catalog
+from watchbill.workdir.catalog import SNAPSHOTS, Catalog
 
 _MOST_CONFIGS = 64
 _REHEARSALS = 4
@@ -25,6 +26,11 @@ def warm(work_dir: str) -> None:
     require_in_sight(work_dir)
     _rehearse()
     catalog = Catalog.read(work_dir)
+    if catalog and imports.snapshot:
+        imports.snapshot.ran_at_set_up = catalog.ran
+        imports.count_as_rewritten(catalog.written)
+        with contextlib.suppress(OSError):  # if the disk is full, each step will say so
+            imports.snapshot.store(f"{work_dir}/{SNAPSHOTS}")
     users = Counter(step["config"] for step in catalog.steps.values()) if catalog else Counter()
     for path, count in users.most_common(_MOST_CONFIGS):
         # A file that is bad now fails the steps that read it, and no others.

@@ -5,9 +5,16 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from watchbill.lifecycle.old_outputs import VERDICT_MARKERS
 from watchbill.text_files import write_atomically
-from watchbill.workdir.completion import MARKER
+from watchbill.workdir.completion import MARKER, SIDE_FILES, VERDICT_MARKERS
+
+
+def forget_verdict(directory: str) -> None:
+    """Polaris itself writes these names at each run. The marker goes first."""
+    present = set(os.listdir(directory))
+    for name in (MARKER, *SIDE_FILES):
+        if name in present:
+            os.unlink(f"{directory}/{name}")
 
 
 def mark_complete(step: Any) -> None:

@@ -16,14 +16,13 @@ from watchbill import watch
 from watchbill.config import DEFAULTS
 from watchbill.errors import Refusal
 from watchbill.lifecycle import available_resources
-from watchbill.lifecycle.old_outputs import forget_verdict
 from watchbill.lifecycle.open_files import close_files
 from watchbill.lifecycle.runner import Verdict, failure, judge
 from watchbill.lifecycle.waiting import await_files
 from watchbill.polaris import machine, pickles
-from watchbill.polaris.markers import mark_complete
+from watchbill.polaris.markers import forget_verdict, mark_complete
 from watchbill.resident import place
-from watchbill.workdir.pickles import AFTER_RUN
+from watchbill.workdir.completion import AFTER_RUN
 
 
 def warm(work_dir: str) -> None:

@@ -25,6 +25,7 @@ from distributed.worker_state_machine import FreeKeysEvent
 from watchbill import _core
 from watchbill.entries import flush_streams
 from watchbill.memory import memory_kib
+from watchbill.observing import journal
 from watchbill.pool import dask_setup
 from watchbill.pool.dask_relay import relay
 from watchbill.resident import place
@@ -112,6 +113,7 @@ class LeaseWorker(dask_setup.LeaseServer, Worker):
         try:
             return await super().execute(key, stimulus_id=stimulus_id)
         finally:
+            journal.forward()
             self._running.remove(name)
             _core.note_dask_tasks(place.board, ", ".join(self._running))
 

@@ -20,7 +20,7 @@ from watchbill import _core
 from watchbill.pool import failures
 from watchbill.pool.facts import Cost, Lease
 from watchbill.pool.jobs import Jobs
-from watchbill.pool.options import Options
+from watchbill.pool.options import Options, Receipts
 from watchbill.pool.roster import Roster
 
 if TYPE_CHECKING:
@@ -28,7 +28,6 @@ if TYPE_CHECKING:
 
     from watchbill.pool.future import Future
     from watchbill.pool.mapping import Map
-    from watchbill.pool.resume import Receipts
 
 _MOST_FAILURES_RECORDED = 100
 _SECONDS_BETWEEN_SIGNAL_CHECKS = 0.1

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Iterable
 from types import FrameType
 
 from watchbill.errors import Refusal
@@ -14,6 +15,10 @@ class Guard:
 
     def __init__(self) -> None:
         self._by_imports: dict[bytes, bool] = {}  # of the variables that Python has set
+
+    def allow(self, names: Iterable[str]) -> None:
+        """Variables that watchbill itself is about to set."""
+        self._by_imports.update(dict.fromkeys(map(os.fsencode, names), True))
 
     def note_variable(self, name: str | bytes) -> None:
         frame: FrameType | None = sys._getframe()

@@ -15,6 +15,14 @@ StrPath = str | os.PathLike[str]
 Outputs = StrPath | Iterable[StrPath]
 
 
+class Receipts(NamedTuple):
+    """What a worker needs to record the pieces that name their outputs."""
+
+    directory: str | None  # of the records; None: beside each piece's first output
+    basis: object = None  # what a record of version 1 rests on, besides its call
+    since: int = 0  # a time before any of the user's modules was imported, in ns
+
+
 class Options(NamedTuple):
     name: str | None = None
     node: str | None = None

@@ -1,118 +1,187 @@
-"""Skips a piece that names its outputs, if it has finished before and nothing has changed since."""
+"""Skips a piece that names its outputs, if it has finished before and nothing has changed since.
+
+It is observed and judged as a step is. All of this happens on the worker.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import os
-import pickle
-import sys
+import shutil
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
-import cloudpickle
-
-from watchbill.by_value import with_globals
+from watchbill.by_value import with_definitions
 from watchbill.errors import Refusal
-from watchbill.pool.options import Outputs, paths_in
-
-_VERSION = 1
-_RECORDS = ".watchbill-pieces"
-_LONGEST_PATH = 4096
-
-
-class Receipts(NamedTuple):
-    """Where finished pieces are recorded, and what their results rest on besides their calls."""
-
-    directory: str | None  # None: beside each piece's first output
-    basis: object
+from watchbill.fingerprint import Fingerprinter
+from watchbill.observing import journal
+from watchbill.observing.basis import Basis, require_room
+from watchbill.observing.pieces import PieceWatch
+from watchbill.pool.jobs import name_of
+from watchbill.pool.options import Outputs, Receipts, paths_in
+from watchbill.replacing import remove
+from watchbill.workdir import piece_records
+from watchbill.workdir.made import DIRECTORY, print_note, spare_name, state_of, tree
+from watchbill.workdir.piece_records import RECORDS, VERSION, PieceRecord
+from watchbill.workdir.step_files import bring_back, hiding_place, versions
 
 
 def resuming(
-    outputs: tuple[str, ...] | Callable[..., Outputs], receipts: Receipts, run: Callable[..., Any]
+    outputs: tuple[str, ...] | Callable[..., Outputs],
+    receipts: Receipts,
+    watch: PieceWatch,
+    run: Callable[..., Any],
 ) -> Callable[..., Any]:
-    """Wraps `run(function, *args, **kwargs)`. It all happens on the worker."""
-    from watchbill.fingerprint import digest
+    """Wraps `run(function, *args, **kwargs)`."""
 
     def resume(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         named = paths_in(outputs(*args, **kwargs)) if callable(outputs) else outputs
         if not named:
             return run(function, *args, **kwargs)
-        paths = [os.path.abspath(os.path.join(receipts.directory or "", path)) for path in named]
-        home = os.path.join(receipts.directory or os.path.dirname(paths[0]), _RECORDS)
-        record = os.path.join(home, digest(repr(sorted(paths))))
-        key = _VERSION, _fingerprint((function, args, kwargs), receipts.basis, paths)
-
-        with contextlib.suppress(Exception), open(record, "rb") as file:  # if damaged, run again
-            if pickle.load(file) == (key, paths, list(map(_stamp, paths))):
-                result = pickle.load(file)
-                os.utime(record)  # tells the step's lifecycle that this attempt wanted the outputs
-                print("skipped: it has finished before, and nothing has changed")
-                return result
-        with contextlib.suppress(FileNotFoundError):
-            os.remove(record)
-
-        result = run(function, *args, **kwargs)
-        stamps = list(map(_stamp, paths))
-        if None in stamps:
-            raise Refusal(
-                f"the piece did not write its output {paths[stamps.index(None)]}",
-                "write it, or take it out of outputs=",
-            )
-        _write(record, pickle.dumps((key, paths, stamps)) + cloudpickle.dumps(result))
-        return result
+        with journal.paused():
+            piece = _Piece((function, args, kwargs), named, receipts, watch)
+            if piece.is_finished():
+                with contextlib.suppress(Exception):  # if the result is damaged, it runs again
+                    return piece.skip()
+            return piece.run(lambda: run(function, *args, **kwargs))
 
     return resume
 
 
-def finished_outputs(directory: str) -> dict[str, str]:
-    """The files that a step's finished pieces made, each with the record that vouches for it."""
-    finished = {}
-    home = os.path.join(directory, _RECORDS)
-    for name in os.listdir(home) if os.path.isdir(home) else ():
-        with contextlib.suppress(Exception), open(record := os.path.join(home, name), "rb") as file:
-            _, paths, stamps = pickle.load(file)
-            if stamps == list(map(_stamp, paths)):
-                finished.update(dict.fromkeys(paths, record))
-    return finished
+class _Piece:
+    def __init__(
+        self, call: tuple[Any, ...], outputs: tuple[str, ...], receipts: Receipts, watch: PieceWatch
+    ) -> None:
+        self._call = call
+        self._receipts = receipts
+        self._watch = watch
+        self._name = name_of(call[0])
+        self._step = receipts.directory
+        self._outputs = [os.path.abspath(os.path.join(self._step or "", path)) for path in outputs]
+        directory = self._step or os.path.dirname(self._outputs[0])
+        self._file = piece_records.record_path(directory, self._outputs)
+        self._store = f"{directory}/{RECORDS}/code"
+        self._record = piece_records.read(self._file)
+        fingerprinter = Fingerprinter(with_definitions)
+        self._digest = fingerprinter.of(call)
+        self._roots = fingerprinter.named
+
+    def is_finished(self) -> bool:
+        if (record := self._record) is None or record.call is None:
+            return False
+        reason = self._change_since(record)
+        if reason:
+            print(f"running again: {reason}")
+        return not reason
+
+    def _change_since(self, record: PieceRecord) -> str:
+        for path, state in record.files.items():
+            if not self._is_hidden(path, state) and not _is_in_state(path, state):
+                return f"its output {path} {'changed' if os.path.lexists(path) else 'is gone'}"
+        if record.version == 1:
+            from watchbill.workdir.migration import piece_key
+
+            with journal.paused(False):
+                is_same = record.call == piece_key(self._call, self._receipts.basis, self._outputs)
+            return "" if is_same else "its call, its files or its code changed"
+        if record.call != self._digest:
+            return "its function or its arguments changed"
+        if record.basis is None:
+            return "not all that it used could be watched"
+        return self._watch.change_since(Basis.from_json(record.basis), record.values, self._store)
+
+    def _is_hidden(self, path: str, state: str | None) -> bool:
+        """A step's attempt begins with its pieces' outputs out of sight."""
+        if self._step is None or os.path.lexists(path):
+            return False
+        return state == DIRECTORY or state == state_of(hiding_place(self._step, path))
+
+    def skip(self) -> Any:
+        assert self._record is not None
+        result = piece_records.read_result(self._file)
+        for path, state in sorted(self._record.files.items()):
+            if self._step is not None and self._is_hidden(path, state):
+                with journal.paused(False):  # so that the directories are on record as the step's
+                    os.makedirs(path if state == DIRECTORY else os.path.dirname(path), exist_ok=True)
+                if state != DIRECTORY:
+                    bring_back(self._step, path)
+        print("skipped: it has finished before, and nothing has changed")
+        return result
+
+    def run(self, call: Callable[[], Any]) -> Any:
+        self._make_way()
+        before = {path: versions(path) for path in self._outputs}
+        old = {path for each in before.values() for path in each}
+        # If it is killed, these are known to be its own.
+        new = [path for path in self._outputs if path not in old]
+        self._write(None, dict.fromkeys(new), new)
+        copies = self._copy_strangers(old)
+        try:
+            with self._watch.piece() as observation:
+                result = call()
+        finally:
+            for path, copy in copies.items():
+                if state_of(path) == state_of(copy):
+                    remove(copy)
+                else:
+                    print_note(f"{path} was not made by this piece; what it held is now {copy}")
+        seen = observation.seen()
+        require_room(seen)
+        for path, earlier in before.items():
+            if not os.path.exists(path) or versions(path) == earlier:
+                raise Refusal(
+                    f"the piece did not write its output {path}",
+                    "write it, or take it out of outputs=",
+                )
+        now = {path: version for each in self._outputs for path, version in versions(each).items()}
+        written = {path for path in now if now[path] != before.get(path, {}).get(path)}
+        written = {path for path in written if path not in old or path in seen.changed or path in before}
+        if self._step and observation.is_alone:  # or the step's next attempt would delete these
+            written.update(path for path in seen.made if path.startswith(f"{self._step}/"))
+        files = {path: state for path in written if (state := state_of(path)) and "/.tmp/" not in path}
+        basis = observation.basis(seen, self._roots, self._store)
+        made = sorted(files.keys() - old)
+        self._write(self._digest, dict(files), made, basis, observation.values(basis), result)
+        return result
+
+    def _make_way(self) -> None:
+        """It starts as it did the first time. Another function may be here to edit the files."""
+        if (record := self._record) is None or record.function not in ("", self._name):
+            return
+        for output in sorted(record.made, reverse=True):
+            for path in reversed(tree(output)) if record.files[output] is None else [output]:
+                if state_of(path) == DIRECTORY:
+                    if self._step is None and not os.listdir(path):
+                        os.rmdir(path)
+                elif record.files[output] in (None, state_of(path)):
+                    remove(path)
+
+    def _copy_strangers(self, old: set[str]) -> dict[str, str]:
+        """Keep what is not on record. It stays in place too, since the piece may be its editor."""
+        known = self._record.files if self._record else {}
+        copies = {}
+        for path in old.intersection(self._outputs):
+            if os.path.isfile(path) and known.get(path, "") != state_of(path):
+                shutil.copy2(path, copy := spare_name(path))
+                copies[path] = copy
+        return copies
+
+    def _write(
+        self,
+        call: str | None,
+        files: dict[str, str | None],
+        made: list[str],
+        basis: Basis | None = None,
+        values: dict[str, str] | None = None,
+        result: object = None,
+    ) -> None:
+        fields = basis and basis.to_json()
+        record = PieceRecord(VERSION, self._name, call, files, made, fields, values or {})
+        piece_records.write(self._file, record, result)
 
 
-def _write(record: str, data: bytes) -> None:
-    from watchbill.text_files import write_atomically
-
-    os.makedirs(os.path.dirname(record), exist_ok=True)
-    write_atomically(record, data)
-
-
-def _stamp(path: str) -> tuple[int, int] | None:
-    try:
-        status = os.stat(path)
-    except (OSError, ValueError):
-        return None
-    return status.st_size, status.st_mtime_ns
-
-
-def _fingerprint(call: object, basis: object, outputs: list[str]) -> str:
-    """The call counts with the files that it mentions and those of the modules that it uses."""
-    from watchbill.fingerprint import Fingerprinter, fingerprint
-
-    files: set[str] = set()
-
-    class Noting(Fingerprinter):
-        def _text(self, value: object) -> str:
-            if (
-                isinstance(value, str | os.PathLike)
-                and len(path := os.fsdecode(value)) < _LONGEST_PATH
-            ):
-                files.add(path)
-            return super()._text(value)
-
-    fingerprinter = Noting(with_globals)
-    called = fingerprinter.of(call)
-    modules = (sys.modules.get(name) for name in fingerprinter.modules - {"__main__"})
-    files.update(getattr(module, "__file__", None) or "" for module in modules)
-    inputs = {
-        path: _stamp(path)
-        for path in files
-        if os.path.isfile(path) and os.path.abspath(path) not in outputs
-    }
-    return fingerprint((called, basis, inputs))
+def _is_in_state(path: str, state: str | None) -> bool:
+    """Version 1 has the size and time of what a path leads to, even if that is a directory."""
+    if state == state_of(path):
+        return True
+    return os.path.exists(path) and state == f"{os.path.getsize(path)} {os.stat(path).st_mtime_ns}"

@@ -14,7 +14,7 @@ from watchbill import _core
 from watchbill.errors import Refusal
 from watchbill.pool.driver import Driver, drivers
 from watchbill.pool.executor import Executor
-from watchbill.pool.resume import Receipts
+from watchbill.pool.options import Receipts
 from watchbill.resident.standalone import open_run
 from watchbill.resources import Resources, Size, request_of
 
@@ -92,7 +92,7 @@ class Pool(Executor):
             run.link,
             run.lease,
             step=None,
-            receipts=Receipts(None, None),
+            receipts=Receipts(None, since=run.imports_began),
             began=began,
             on_close=run.close,
         )

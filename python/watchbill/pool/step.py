@@ -4,18 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import logging
-import shutil
 import time
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor
-from pathlib import Path
 from typing import Any
 
 from watchbill.pool import failures
 from watchbill.pool.driver import Driver
 from watchbill.pool.executor import Executor
-from watchbill.pool.facts import SPILL_PREFIX
-from watchbill.pool.resume import Receipts
+from watchbill.pool.options import Receipts
 from watchbill.resident import place
 
 
@@ -25,11 +22,9 @@ def step_pool(
 ) -> Iterator[Executor]:
     """Leaving the block waits for every piece, and raises if one failed, looked at or not.
 
-    `basis` is all else that the step's results rest on: see `Receipts`.
+    For `basis`, see `Receipts`.
     """
     assert place.link is not None
-    for spilled in Path(work_dir).glob(f"{SPILL_PREFIX}*"):  # by an attempt that was killed
-        shutil.rmtree(spilled, ignore_errors=True)
     receipts = Receipts(str(work_dir), basis)
     driver = Driver(
         place.link, errand["lease"], step=errand["path"], receipts=receipts, began=time.monotonic()

@@ -14,6 +14,8 @@ from collections.abc import Callable
 from typing import Any
 
 from watchbill import _core, watch
+from watchbill.observing import calls, imports, journal
+from watchbill.observing.pieces import PieceWatch
 from watchbill.pool import failures
 from watchbill.pool.guard import Guard
 from watchbill.pool.jobs import Definition
@@ -40,6 +42,8 @@ def run_worker(errand: dict[str, Any]) -> None:
         door = _core.Door()
         place.link.send({**ready, "contact": door.contact})
         socket = door.admit()
+    if imports.snapshot is not None:
+        journal.start(errand["directory"], imports.began, everywhere=True, forwards=True)
     Worker(socket, errand).serve()
 
 
@@ -55,6 +59,10 @@ class Worker:
         self._loop = _core.WorkerLoop(socket, place.board, self._threads, tunnelled, self)
         self._output = Output(self._loop)
         self.attend = self._output.end_lines
+        self._pieces: PieceWatch | None = None
+        self._starting = threading.Lock()
+        if imports.snapshot is not None:
+            self._pieces = PieceWatch(imports.began)
 
     def serve(self) -> None:
         for thread in range(1, self._threads):
@@ -86,10 +94,22 @@ class Worker:
             from watchbill.pool.resume import resuming
 
             outputs, receipts = pickle.loads(job.resume)
-            run = resuming(outputs, receipts, run)
+            run = resuming(outputs, receipts, self._piece_watch(receipts.since), run)
         if run is operator.call:
             return function
         return run if job.carried else functools.partial(run, function)
+
+    def _piece_watch(self, since: int) -> PieceWatch:
+        """Outside a step, nothing is observed until a piece names its outputs."""
+        with self._starting:
+            if self._pieces is None:
+                if watch.watcher is None:
+                    self._guard.allow(journal.VARIABLES)
+                    journal.start(everywhere=True, forwards=True)
+                    calls.watch()
+                self._pieces = PieceWatch(since)
+            self._pieces.take_in_modules()
+            return self._pieces
 
     def _watched(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         with watch.user_code(self._loop.label()):

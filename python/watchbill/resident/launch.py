@@ -8,9 +8,11 @@ import os
 import subprocess
 import threading
 from collections.abc import Sequence
+from typing import Any
 
 from watchbill import entries, watch
 from watchbill.errors import Refusal
+from watchbill.observing import journal
 from watchbill.resident import place
 
 _one_at_a_time = threading.Lock()
@@ -56,7 +58,7 @@ def run_parallel(
     words = [str(word) for word in args]
     if logger:
         logger.info("Running: %s", " ".join(words))
-    request = {
+    request: dict[str, Any] = {
         "type": "launch",
         "args": words,
         "ntasks": operator.index(ntasks),
@@ -65,6 +67,8 @@ def run_parallel(
         "directory": os.path.abspath(directory),
         "environment": _environment_edits() | place.thread_variables(openmp_threads),
     }
+    if journal.setting:  # watchbill-rank then has each rank observed
+        request["environment"][journal.DIRECTORY_VARIABLE] = journal.setting
     watch.launching(request)
     entries.flush_streams()
     with _one_at_a_time:

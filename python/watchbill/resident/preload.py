@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import importlib
 import importlib.util
@@ -39,6 +40,7 @@ def prepare(
     imports: list[dict[str, str]],
     work_dir: str,
     warm: str | None = None,
+    observe: bool = False,
     **_: object,
 ) -> list[str]:
     """Import the suite, refuse if it is then unsafe to fork, and return notes for the user."""
@@ -53,9 +55,12 @@ def prepare(
     # Imports make many objects and little garbage, so collecting among them only costs time.
     gc.disable()
     with hazards.ThreadWatch() as watch:
-        for entry in imports:
-            with watch.importing(entry.get("file") or entry["module"]):
-                import_file(entry["module"], entry.get("file"))
+        if warm:
+            entries.find(warm)  # so that what watchbill itself imports is not observed
+        with _observing(imports) if observe else contextlib.nullcontext():
+            for entry in imports:
+                with watch.importing(entry.get("file") or entry["module"]):
+                    import_file(entry["module"], entry.get("file"))
         if warm:
             entries.find(warm)(work_dir=work_dir)
     gc.enable()
@@ -68,6 +73,12 @@ def prepare(
         for file in place.private_files
         if not file.path.startswith((sys.prefix, sys.base_prefix, "/usr/"))
     ]
+
+
+def _observing(imports: list[dict[str, str]]) -> contextlib.AbstractContextManager[None]:
+    from watchbill.observing.imports import ImportWatch
+
+    return ImportWatch(entry["module"] for entry in imports)
 
 
 def import_late(modules: list[str]) -> None:

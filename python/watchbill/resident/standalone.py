@@ -8,6 +8,7 @@ import select
 import signal
 import socket
 import sys
+import time
 from typing import Any
 
 from watchbill import _core, entries
@@ -23,6 +24,7 @@ class Standalone:
 
     def __init__(self, request: dict[str, Any]) -> None:
         forkable = _is_forkable()
+        self.imports_began = _process_began() if forkable else time.time_ns()
         ours, theirs = socket.socketpair()
         with theirs:
             self._pid = _fork(ours, theirs) if forkable else _spawn(theirs)
@@ -65,6 +67,14 @@ def _wait_for(link: _core.Link, event: int, milliseconds: int | None) -> bool:
     poll = select.poll()
     poll.register(link.fileno(), event)
     return bool(poll.poll(milliseconds))
+
+
+def _process_began() -> int:
+    """In ns. The kernel counts it in ticks, and Python takes longer than two to reach any import."""
+    with open("/proc/self/stat", "rb") as file:
+        ticks = int(file.read().rpartition(b")")[2].split()[19]) + 2
+    age = time.clock_gettime(time.CLOCK_BOOTTIME) - ticks / os.sysconf("SC_CLK_TCK")
+    return time.time_ns() - int(age * 1e9)
 
 
 def _is_forkable() -> bool:

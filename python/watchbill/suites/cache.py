@@ -15,7 +15,7 @@ from watchbill.replacing import replacing
 from watchbill.spelling import suggest
 from watchbill.step import Step
 from watchbill.suites import databases
-from watchbill.suites.placing import link, set_aside
+from watchbill.suites.placing import made_in
 from watchbill.text_files import read_text, write_atomically
 from watchbill.workdir.catalog import Catalog
 from watchbill.workdir.completion import MARKER, Judge
@@ -62,12 +62,12 @@ def link_outputs(step: Step) -> None:
         links[path] = databases.path_of(step, place)
         databases.fetch(step, databases.url_of(step, place), links[path], None)
     # If it is ever to run again, it must not count the cache's files as its own work.
-    if os.path.exists(marker := f"{step.work_dir}/{MARKER}"):
-        os.unlink(marker)
+    made = made_in(step.work_dir)
+    made.clear(f"{step.work_dir}/{MARKER}", "the cache")
     for path, target in links.items():
-        if not link(target, path):
-            set_aside(path, "is now a link into the cache")
-            link(target, path)
+        if not os.path.islink(path) and os.path.lexists(path):  # it may have taken hours to make
+            made.set_aside(path, "is now a link into the cache")
+        made.link(target, path)
 
 
 def update_cache(steps: list[str], date: str | None, dry_run: bool) -> dict[str, object]:
@@ -120,7 +120,8 @@ def _finished_step(name: str) -> tuple[Catalog, str]:
     path = os.path.relpath(directory, catalog.work_dir)
     if path not in catalog.steps:
         raise Refusal(f"there is no step '{path}'", suggest(path, catalog.steps))
-    verdict, reason = Judge(catalog.work_dir, catalog.code).verdict(directory, catalog.steps[path])
+    judge = Judge(catalog.work_dir, catalog.code)
+    verdict, reason, _ = judge.standing(directory, catalog.steps[path])
     if verdict is None or verdict["properties"] == "fail":
         why = "it failed its property check" if verdict else reason or "it has not finished"
         raise Refusal(f"cannot cache step '{path}': {why}", "run it until it passes")

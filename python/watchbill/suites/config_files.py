@@ -16,6 +16,7 @@ from watchbill.fingerprint import digest
 from watchbill.member import inside_work_dir
 from watchbill.spelling import nearest
 from watchbill.text_files import read_bytes, write_atomically, write_if_changed
+from watchbill.workdir.made import Made
 
 _HEADER = (
     "# watchbill config, version 1. Edit it freely: setting up again keeps what you change.\n\n"
@@ -26,6 +27,18 @@ _EDITED = "edited in the work directory"
 def _unedited_copy(path: str) -> str:
     directory, name = os.path.split(path)
     return f"{directory}/.{name}.unedited"
+
+
+def remove_configs(made: Made) -> None:
+    """Those that set-up wrote in the directory. One that has been edited is set aside."""
+    for name in os.listdir(made.directory):
+        path = f"{made.directory}/{name[1:].removesuffix('.unedited')}"
+        if (copy := f"{made.directory}/{name}") == _unedited_copy(path):
+            if read_bytes(path) == read_bytes(copy):
+                os.unlink(path)
+            elif os.path.lexists(path):
+                made.set_aside(path, "was edited, so cleaning keeps it")
+            os.unlink(copy)
 
 
 class ConfigFiles:
@@ -48,7 +61,7 @@ class ConfigFiles:
                 "share one object between them, or give each its own filepath",
             )
         own = config.inherited
-        config.path = path
+        config.path = config.asked.path = path
         if own.defaults or own.user:
             beneath = Layers(beneath.defaults | own.defaults, own.user | beneath.user)
         config.inherit(beneath)

@@ -8,7 +8,10 @@ import urllib.parse
 from pathlib import Path
 
 from watchbill.errors import Refusal
+from watchbill.replacing import replacing
 from watchbill.step import Step
+from watchbill.suites.placing import made_in
+from watchbill.workdir.made import is_within
 
 _TIMEOUT = 60
 
@@ -45,7 +48,12 @@ def fetch(step: Step, url: str | None, path: str, checksum: str | None) -> None:
             )
         if checksum or not present or _differs_in_size(url, path, verify):
             print(f"  downloading {_without_secrets(url)}", flush=True)
-            _download(url, path, checksum, verify)
+            made = made_in(step.work_dir)
+            with replacing(path) as partial:
+                _download(url, partial, checksum, verify)
+                made.clear(path, "a download, from which it differs")
+            if is_within(path, step.work_dir):
+                made.note(path, "a download")
     except Refusal:
         raise
     except (OSError, ValueError) as error:

@@ -21,6 +21,7 @@ from watchbill.suites.code import CodeIndex
 from watchbill.suites.inputs import local
 from watchbill.workdir import pickles
 from watchbill.workdir.catalog import Catalog
+from watchbill.workdir.completion import AFTER_RUN
 
 # A change to these cannot change what a step makes.
 _IMMATERIAL = frozenset(
@@ -54,6 +55,7 @@ class _Attributes:
             raise pickles.unpicklable(step, error) from None
         self.digests["class"] = fingerprinter.of(type(step))
         self.modules = fingerprinter.modules
+        self.roots = sorted(fingerprinter.named)
 
     def _stand_in(self, value: object) -> object:
         if isinstance(value, Member) and value.work_dir:
@@ -83,8 +85,11 @@ class Describer:
         self._made = {self._plain(path) for step in steps.values() for path in step.outputs}
         self._homes = {self._plain(step.work_dir): path for path, step in steps.items()}
 
-    def describe(self, step: Step, from_setup: list[str]) -> dict[str, Any]:
-        """The step's entry in the catalog. The step itself gains what its lifecycle needs."""
+    def describe(self, step: Step, from_setup: list[str], asked: list[list[str]]) -> dict[str, Any]:
+        """The step's entry in the catalog. The step itself gains what its lifecycle needs.
+
+        `from_setup` are the outputs that its setup() wrote, and `asked` the options that it read.
+        """
         attributes = self._attributes[step.path]
         digests = dict(attributes.digests)
         if others := sorted(
@@ -108,7 +113,7 @@ class Describer:
             required = name not in step.optional_dependencies
             edges["needs" if required else "follows"].append(other.path)
             if not other.cached:
-                watched.append(f"{other.work_dir}/{pickles.AFTER_RUN}")
+                watched.append(f"{other.work_dir}/{AFTER_RUN}")
                 awaited += watched[-1:] if required else []
         plan |= {
             kind: [p for p in paths if p != step.path] for kind, paths in edges.items() if paths
@@ -126,6 +131,9 @@ class Describer:
             "awaited": awaited,
             "watched": watched,
             "kept": [*kept, *from_setup],
+            "links": vars(step).get("_set_up", {}).get("links", {}),
+            "roots": attributes.roots,
+            "asked": asked,
         }
         return {
             "plan": plan,

@@ -10,7 +10,9 @@ from typing import Any
 from watchbill.errors import Refusal
 from watchbill.step import Step
 from watchbill.suites import cache, databases
-from watchbill.suites.placing import Placer
+from watchbill.suites.placing import copy_input, drop_old_links, link_input, made_in, write_generated
+from watchbill.workdir.made import Made, stamp
+from watchbill.workdir.step_files import require_own
 
 
 def place_files(step: Step) -> None:
@@ -20,32 +22,37 @@ def place_files(step: Step) -> None:
         step.inputs, step.input_data = [], []
         cache.link_outputs(step)
         return
-    placer = Placer(home)
+    made, links = made_in(home), {}
     inputs = [local(step, name) for name in step.inputs]
     generated: dict[str, list[dict[str, Any]]] = {}
     for entry in step.input_data:
         path = local(step, entry["filename"])
         if "generate" in entry:
             generated.setdefault(path, []).append({**entry, "file": _packaged(step, entry)})
-        elif (target := _target(step, entry, path, placer)) != path:
+        elif (target := _target(step, entry, path, made)) != path:
             if entry["copy"]:
-                placer.copy(target, path)
+                copy_input(made, target, path)
                 inputs.append(target)
-            elif placer.link(target, path):
+            elif link_input(made, target, path):
+                links[path] = target
                 path = target
         inputs.append(path)
     for path, entries in generated.items():
         from watchbill.suites.generated import generate
 
-        placer.write(path, generate(step, entries).encode())
+        write_generated(made, path, generate(step, entries).encode())
     step.inputs = list(dict.fromkeys(inputs))
+    vars(step)["_set_up"] = {"links": links}
+    drop_old_links(made)
+    for output in step.outputs:
+        require_own(made, step.path, output)
 
 
 def local(step: Step, name: str | os.PathLike[str]) -> str:
     return os.path.normpath(os.path.join(step.work_dir, name))
 
 
-def _target(step: Step, entry: dict[str, Any], path: str, placer: Placer) -> str:
+def _target(step: Step, entry: dict[str, Any], path: str, made: Made) -> str:
     """Where the input really is, once fetched if need be."""
     target, url = entry["target"], entry["url"]
     if entry["package"]:
@@ -59,10 +66,11 @@ def _target(step: Step, entry: dict[str, Any], path: str, placer: Placer) -> str
     else:
         target = local(step, target) if target else path
     checksum = entry["checksum"]
-    if (url or entry["database"]) and not (checksum and placer.is_current(target, checksum)):
+    is_checked = checksum and made.origin(target) == checksum and made.is_as_left(target)
+    if (url or entry["database"]) and not is_checked:
         databases.fetch(step, url, target, checksum)
         if checksum:
-            placer.note(target, checksum)
+            made.note(target, checksum, stamp(target, made.directory))
     return str(target)
 
 

@@ -11,8 +11,8 @@ from collections.abc import Iterable
 from watchbill import _core
 from watchbill.config import Config
 from watchbill.suites.jobs.options import chosen
+from watchbill.suites.placing import made_in
 from watchbill.task import Task
-from watchbill.text_files import write_if_changed
 
 
 def gather(
@@ -43,7 +43,7 @@ def write(work_dir: str, facts: dict[str, str], tasks: Iterable[Task]) -> None:
         lines += [f"  {task.path}", *(f"    - {step.path}" for step in task.steps.values())]
     lines += ["", "packages:", *(f"  {package}" for package in _packages())]
     text = "\n".join(lines) + "\n"
-    write_if_changed(f"{work_dir}/provenance", text.encode(errors="backslashreplace"))
+    made_in(work_dir).write(f"{work_dir}/provenance", text.encode(errors="backslashreplace"))
 
 
 def _git_version(directory: str) -> str | None:

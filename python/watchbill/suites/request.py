@@ -24,6 +24,7 @@ class Request:
     clean: bool = False
     # Options from flags, by section. The section "" is the component's own.
     options: dict[str, dict[str, str]] = field(default_factory=dict)
+    again: dict[str, object] | None = None  # how to repeat this set-up: see `commands.set_up_again`
 
     def __post_init__(self) -> None:
         self.work_dir = os.path.realpath(self.work_dir)

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import contextlib
 import os
-import shutil
+from collections.abc import Iterator
 from typing import Any
 
 from watchbill.component import Component
 from watchbill.config import Config
 from watchbill.config.layered import Layers
 from watchbill.config.reader import Entry
+from watchbill.config.stored import answers_to
 from watchbill.errors import Refusal
 from watchbill.member import Member
-from watchbill.step import Step
+from watchbill.observing import calls, journal
+from watchbill.step import SCRATCH, Step
 from watchbill.suites import provenance
+from watchbill.suites.cleaning import clean
 from watchbill.suites.code import CodeIndex
 from watchbill.suites.config_files import ConfigFiles
 from watchbill.suites.discovery import Source
@@ -22,14 +25,14 @@ from watchbill.suites.entries import Describer
 from watchbill.suites.jobs.scripts import link_load_script, write_scripts
 from watchbill.suites.jobs.sizing import demands_of
 from watchbill.suites.machines import find_machine
-from watchbill.suites.placing import link
+from watchbill.suites.placing import link_unless_replaced, made_in, save_records
 from watchbill.suites.request import Request
 from watchbill.suites.selection import Choice, settle_caching
 from watchbill.task import Task
-from watchbill.text_files import write_if_changed
 from watchbill.workdir import pickles
 from watchbill.workdir.catalog import STATE, Catalog
-from watchbill.workdir.completion import stamp
+from watchbill.workdir.completion import MARKER
+from watchbill.workdir.made import BY_SETUP_METHOD, is_within, stamp
 from watchbill.workdir.plan import LOGS, step_names
 
 
@@ -46,9 +49,18 @@ class SetUp:
         self.files = ConfigFiles(self.work_dir, request.config_file)
         self.machine, self.machine_files = find_machine(request.machine, source.components)
         self.catalog = catalog
+        self.asked: dict[str, list[list[str]]] = {}  # the options that each step's setup() read
+        self.written = set(catalog.written)
+        self.ran = {file: set(map(tuple, each)) for file, each in (catalog.ran or {}).items()}
 
     def run(self) -> dict[str, Any]:
         """Returns a summary for the terminal."""
+        try:
+            return self.set_up()
+        finally:
+            save_records()
+
+    def set_up(self) -> dict[str, Any]:
         request = self.request
         if request.clean:
             self.clean()
@@ -96,16 +108,37 @@ class SetUp:
         }
 
     def clean(self) -> None:
-        for task in self.tasks:
-            before = self.catalog.tasks.get(task.path, {}).get("steps", {}).values()
-            for path in (task.path, *before):
-                with contextlib.suppress(FileNotFoundError):
-                    shutil.rmtree(f"{self.work_dir}/{path}")
+        catalog = self.catalog
+        chosen = {task.path for task in self.tasks}
+        before = (catalog.tasks[path]["steps"].values() for path in chosen & catalog.tasks.keys())
+        chosen.update(*before)
+        others = (catalog.tasks.keys() | catalog.steps.keys()) - chosen
+        clean(*({f"{self.work_dir}/{path}" for path in paths} for paths in (chosen, others)))
+
+    @contextlib.contextmanager
+    def users_code(self, member: Member | None = None) -> Iterator[None]:
+        """Observes a configure() or a setup(). What it makes in its own directory is recorded."""
+        with journal.Span() as span:
+            yield
+        if not span.entries:
+            return
+        seen = journal.Seen.of(span.entries)
+        self.written |= seen.made | seen.changed
+        for file, functions in (calls.ran_in(seen) or {}).items():
+            self.ran.setdefault(file, set()).update(functions)
+        if isinstance(member, Step):
+            self.asked[member.path] = seen.noted("option")
+        if member is not None:
+            made = made_in(member.work_dir)
+            for path in seen.made | {p for p in seen.changed if made.origin(p) == BY_SETUP_METHOD}:
+                if is_within(path, member.work_dir) and path != member.work_dir:
+                    made.note(path, BY_SETUP_METHOD)
 
     def component_config(self, component: Component) -> Config:
         config = self.request.config_for(component, self.machine_files)
         self.files.adopt(config, Layers({}, {}))
-        component.configure(config, [task for task in self.tasks if task.component is component])
+        with self.users_code():
+            component.configure(config, [each for each in self.tasks if each.component is component])
         return config
 
     def place(self, member: Member) -> None:
@@ -121,7 +154,8 @@ class SetUp:
         for member in (task, *task.steps.values()):
             if member.config.filepath is not None:
                 self.files.adopt(member.config, layers)
-        task.configure()
+        with self.users_code(task):
+            task.configure()
         self.files.adopt(task.config, layers)
         names = ", ".join(task.steps_to_run).replace("$", "$$")
         default = Entry(names, "the task", "# The steps to run, in order\n")
@@ -160,6 +194,8 @@ class SetUp:
     def set_up_step(self, step: Step) -> list[str]:
         """Returns the outputs that its setup() writes, which a run must not clear away."""
         self.furnish(step)
+        for name in (MARKER, SCRATCH):
+            made_in(step.work_dir).claim(f"{step.work_dir}/{name}")
         if type(step).setup is Step.setup:
             return []
 
@@ -168,7 +204,8 @@ class SetUp:
                 return {e.path: None if e.is_dir() else stamp(e.path) for e in entries}
 
         before = contents()
-        step.setup()
+        with self.users_code(step):
+            step.setup()
         written = {path for path, mark in contents().items() - before.items()}
         written.update(self.catalog.steps.get(step.path, {}).get("from_setup", ()))
         return sorted(written & {os.path.join(step.work_dir, name) for name in step.outputs})
@@ -181,22 +218,23 @@ class SetUp:
         except FileNotFoundError:
             os.makedirs(member.work_dir)
         name = member.config_filename or os.path.basename(member.config.path)
-        link(member.config.path, f"{member.work_dir}/{name}")
+        link_unless_replaced(member.work_dir, member.config.path, f"{member.work_dir}/{name}")
         link_load_script(member.work_dir)
 
     def record_steps(self, from_setup: dict[str, list[str]]) -> None:
         code = CodeIndex(self.source)
         describer = Describer(self.steps, self.catalog, code)
         for path, step in self.steps.items():
-            entry = describer.describe(step, from_setup[path])
+            entry = describer.describe(step, from_setup[path], self.asked.get(path, []))
             self.catalog.steps[path] = {**entry, "suite": self.request.suite}
-            write_if_changed(f"{step.work_dir}/{pickles.STEP}", pickles.dumps(step, step))
+            made_in(step.work_dir).write(f"{step.work_dir}/{pickles.STEP}", pickles.dumps(step, step))
         self.catalog.code.update(code.table)
 
     def record_task(self, task: Task) -> None:
         self.furnish(task)
         for name, symlink in task.step_symlinks.items():
-            link(task.steps[name].work_dir, os.path.normpath(f"{task.work_dir}/{symlink}"))
+            path = os.path.normpath(f"{task.work_dir}/{symlink}")
+            link_unless_replaced(task.work_dir, task.steps[name].work_dir, path)
         option = task.config.entries()[task.name, "steps_to_run"]
         text = (option.value or "").replace("$$", "$")
         if option.source != "the task":
@@ -211,7 +249,7 @@ class SetUp:
             "option": text,
         }
         contents = {"name": "task", "tasks": {task.path: task}, "work_dir": self.work_dir}
-        write_if_changed(f"{task.work_dir}/{pickles.TASK}", pickles.dumps(contents, task))
+        made_in(task.work_dir).write(f"{task.work_dir}/{pickles.TASK}", pickles.dumps(contents, task))
 
     def record_suite(self, config: Config, facts: dict[str, str]) -> None:
         suite, tasks = self.request.suite, {task.path: task for task in self.tasks}
@@ -219,11 +257,18 @@ class SetUp:
             os.makedirs(f"{self.work_dir}/{directory}", exist_ok=True)
         link_load_script(self.work_dir)
         contents = {"name": suite, "tasks": tasks, "work_dir": self.work_dir}
-        write_if_changed(f"{self.work_dir}/{suite}.pickle", pickles.dumps(contents, None))
+        made_in(self.work_dir).write(f"{self.work_dir}/{suite}.pickle", pickles.dumps(contents, None))
         self.catalog.configs.update(self.files.write())
         self.catalog.suites[suite] = {
             "tasks": list(tasks),
             "config": config.path,
             "provenance": facts,
+            "request": self.request.again,
         }
+        for path, questions in self.asked.items():
+            self.catalog.steps[path]["options"] = answers_to(questions)
+        self.catalog.written = sorted(filter(os.path.isfile, self.written))
+        is_known = calls.tool is not None
+        self.catalog.ran = {file: sorted(each) for file, each in self.ran.items()} if is_known else None
+        save_records()
         self.catalog.write()

@@ -12,6 +12,7 @@ from watchbill.text_files import read_bytes, write_if_changed
 from watchbill.workdir.bytecode import drop_stale_bytecode
 
 STATE = ".watchbill"
+SNAPSHOTS = f"{STATE}/code"
 VERSION = 1
 _FILE = f"{STATE}/catalog.json"
 
@@ -27,6 +28,10 @@ class Catalog:
     code: Table = field(default_factory=dict)  # what a set of steps imports, and its source files
     shared: Table = field(default_factory=dict)
     configs: dict[str, str] = field(default_factory=dict)  # each file's digest as set-up left it
+    files_recorded: bool = False  # whether each directory has a whole record of who made what
+    # What configure() and setup() did: the user's functions that ran, and the files written.
+    ran: dict[str, list[tuple[str, int]]] | None = None
+    written: list[str] = field(default_factory=list)
 
     @classmethod
     def read(cls, work_dir: str) -> Catalog | None:
@@ -63,10 +68,22 @@ class Catalog:
         """For a set-up, which calls this before it imports anything of the user's."""
         work_dir = os.path.realpath(work_dir)
         catalog = cls.read(work_dir)
+        if catalog is not None:
+            catalog.migrate(work_dir)
         if catalog is None or catalog.work_dir != work_dir:
-            return cls(work_dir)
+            return cls(work_dir, files_recorded=True)
         catalog.refresh_code()
         return catalog
+
+    def migrate(self, work_dir: str) -> None:
+        """The caller holds the lock of `work_dir`, which is where the directory is now."""
+        if not self.files_recorded:
+            from watchbill.workdir.migration import record_earlier_files
+
+            record_earlier_files(self, work_dir)
+            self.files_recorded = True
+            if work_dir == self.work_dir:
+                self.write()
 
     def refresh_code(self) -> None:
         files = {file for code in self.code.values() for file in code["files"]}

@@ -4,57 +4,45 @@ from __future__ import annotations
 
 import json
 import os
-import stat
 import time
-from typing import Any
+from typing import Any, NamedTuple
 
 from watchbill.config import stored
 from watchbill.config.reader import EVERY
 from watchbill.fingerprint import digest
+from watchbill.observing.basis import Basis
+from watchbill.observing.changes import Changes
+from watchbill.spelling import listed
 from watchbill.text_files import read_bytes, read_text, write_atomically
+from watchbill.workdir.catalog import SNAPSHOTS
+from watchbill.workdir.made import stamp
 
 MARKER = "polaris_step_complete.log"
-VERSION = 1
-_LARGEST_HASHED = 2**20
+VERSION = 2
 
-
-def stamp(path: str, own_directory: str | None = None) -> str | None:
-    """Changes when a file or anything in a directory does; None if there is none.
-
-    Set-up may write a step's own small files afresh each time, so those count by their contents.
-    """
-    try:
-        status = os.stat(path)
-        if stat.S_ISDIR(status.st_mode):
-            files = (f"{top}/{name}" for top, _, names in os.walk(path) for name in names)
-            return digest(repr(sorted((file, stamp(file, own_directory)) for file in files)))
-        is_own = own_directory is not None and path.startswith(f"{own_directory}/")
-        if is_own and stat.S_ISREG(status.st_mode) and status.st_size <= _LARGEST_HASHED:
-            return digest(read_bytes(path) or b"")
-    except OSError:
-        return None
-    return f"{status.st_size} {status.st_mtime_ns}"
-
-
-def options_read() -> dict[str, Any]:
-    """By config file: its digest, and each question that this process put to it with the answer."""
-    read = {}
-    for config in stored.opened:
-        if config.is_loaded and (questions := sorted(config.asked)):
-            answers = config.answers(questions)
-            asked = [[*key, answer] for key, answer in zip(questions, answers, strict=True)]
-            read[config.path] = {"digest": config.digest, "asked": asked}
-    return read
-
-
-def count_all_as_read(path: str) -> None:
-    """For when the step forks, since what its children read is out of sight."""
-    stored.stored_config(path).asked.add((EVERY, EVERY))
+AFTER_RUN = "step_after_run.pickle"
+DIFFERENCES = "baseline_diff_summary.json"
+VERDICT_MARKERS = {
+    ("baseline", "pass"): "baseline_passed.log",
+    ("baseline", "fail"): "baseline_failed.log",
+    ("properties", "pass"): "property_check_passed.log",
+    ("properties", "fail"): "property_check_failed.log",
+}
+SIDE_FILES = (AFTER_RUN, DIFFERENCES, *VERDICT_MARKERS.values())  # written along with a verdict
+RUN_FILES = ("_events.jsonl", "_results.json", "_output_for_pr.md")  # after the suite's name
 
 
 def write_marker(directory: str, verdict: dict[str, Any], basis: dict[str, Any]) -> None:
     record = {"version": VERSION, "verdict": verdict, "time": time.time(), **basis}
     write_atomically(f"{directory}/{MARKER}", json.dumps(record, allow_nan=False).encode() + b"\n")
+
+
+class Standing(NamedTuple):
+    """A step's stored verdict, or else None and why it no longer holds."""
+
+    verdict: dict[str, Any] | None
+    reason: str = ""
+    basis: Basis | None = None
 
 
 class Judge:
@@ -63,12 +51,14 @@ class Judge:
     def __init__(self, work_dir: str, code: dict[str, dict[str, Any]]) -> None:
         self._work_dir = work_dir
         self._code = code
+        self._changes = Changes(f"{work_dir}/{SNAPSHOTS}", self._short)
         self._sources: dict[str, str] = {}
         self._digests: dict[str, str] = {}
         self._stamps: dict[str, str | None] = {}
         self._configs: dict[str, stored.StoredConfig] = {}
 
     def source_digest(self, code: str) -> str:
+        """What a marker of version 1 rests on, for want of an observation."""
         if code not in self._sources:
             contents = (read_bytes(file) or b"" for file in self._code[code]["files"])
             self._sources[code] = digest(" ".join(sorted(map(digest, contents))))
@@ -82,35 +72,38 @@ class Judge:
     def config(self, path: str) -> stored.StoredConfig:
         return self._configs.setdefault(path, stored.StoredConfig(path))
 
-    def verdict(self, directory: str, step: dict[str, Any]) -> tuple[dict[str, Any] | None, str]:
-        """The step's stored verdict, or else None and why it no longer holds."""
+    def standing(self, directory: str, step: dict[str, Any]) -> Standing:
         if (contents := read_bytes(f"{directory}/{MARKER}")) is None:
-            return None, ""
+            return Standing(None)
         try:
             record = json.loads(contents)
-            if record["version"] != VERSION:
-                return None, "another version of watchbill ran it"
+            if record["version"] not in (1, VERSION):
+                return Standing(None, "another version of watchbill ran it")
+            basis = Basis.from_json(record["seen"]) if record["version"] > 1 else None
             reason = (
-                self._changed_source(record, step)
-                or self._changed_options(record, step)
+                self.changed_options(record["options"], {record["config"]: step["config"]})
                 or _changed_attributes(record["attributes"], step["attributes"])
                 or self._changed_files(record, step, directory)
+                or (self._changes.reason(basis) if basis else self._changed_source(record, step))
             )
-            return (None, reason) if reason else (record["verdict"], "")
+            verdict = record["verdict"]
+            if basis is None:
+                verdict["unwatched"] = ["undeclared files, until it next runs"]
+            return Standing(None if reason else verdict, reason, basis)
         except (json.JSONDecodeError, UnicodeError, KeyError, TypeError):
-            return None, f"its {MARKER} is damaged"
+            return Standing(None, f"its {MARKER} is damaged")
 
     def _changed_source(self, record: dict[str, Any], step: dict[str, Any]) -> str:
         if record["source"] == self.source_digest(step["code"]):
             return ""
         files = filter(os.path.exists, self._code[step["code"]]["files"])
         newer = [os.path.basename(f) for f in files if os.path.getmtime(f) > record["time"]]
-        return f"its source changed{_listed(newer)}"
+        return f"its source changed{listed(newer)}"
 
-    def _changed_options(self, record: dict[str, Any], step: dict[str, Any]) -> str:
-        for path, read in record["options"].items():
-            if path == record["config"]:
-                path = step["config"]
+    def changed_options(self, options: dict[str, Any], moved: dict[str, str]) -> str:
+        """`options` is from `stored.answers_to`, and `moved` gives a config file's new path."""
+        for path, read in options.items():
+            path = moved.get(path, path)
             if not os.path.exists(path):
                 return f"its config file {self._short(path)} is gone"
             if read["digest"] == self.config_digest(path):
@@ -147,8 +140,4 @@ def _changed_attributes(before: dict[str, str], now: dict[str, str]) -> str:
     if before == now:
         return ""
     names = sorted(name for name in before | now if before.get(name) != now.get(name))
-    return f"its attributes changed{_listed(names)}"
-
-
-def _listed(names: list[str]) -> str:
-    return f" ({', '.join(names[:3])}{', ...' if names[3:] else ''})" if names else ""
+    return f"its attributes changed{listed(names)}"

@@ -19,12 +19,13 @@ from watchbill.config import Config
 from watchbill.config.stored import stored_config
 from watchbill.errors import Refusal
 from watchbill.member import Member
+from watchbill.observing import journal
 from watchbill.step import Step
 from watchbill.text_files import read_bytes
+from watchbill.workdir.completion import AFTER_RUN
 
 STEP = "step.pickle"
 TASK = "task.pickle"
-AFTER_RUN = "step_after_run.pickle"
 VERSION = 1
 
 
@@ -111,7 +112,8 @@ def unpicklable(owner: Member | None, error: Exception) -> Refusal:
 
 
 def load(file: str) -> Any:
-    contents = read_bytes(file)
+    with journal.paused():  # another step counts by its attributes
+        contents = read_bytes(file)
     if contents is None:
         raise Refusal(f"{file} is missing", "set the work directory up again")
     return pickle.loads(contents)

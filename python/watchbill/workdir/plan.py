@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import glob
 import os
 from collections import Counter
 from collections.abc import Collection
@@ -10,9 +12,11 @@ from typing import Any
 from watchbill.config import Config
 from watchbill.errors import Refusal
 from watchbill.fingerprint import digest
+from watchbill.observing.basis import Basis
 from watchbill.spelling import suggest
 from watchbill.workdir.catalog import Catalog
-from watchbill.workdir.completion import MARKER, Judge
+from watchbill.workdir.completion import MARKER, RUN_FILES, Judge
+from watchbill.workdir.made import Made
 
 LOGS = "case_outputs"
 _LONGEST_LOG_NAME = 200
@@ -51,6 +55,14 @@ def choose_suite(suite: str | None, known: Collection[str], directory: str) -> s
     return next(iter(known)) if suite is None else suite
 
 
+class StaleSetUp(Refusal):
+    """An option that a step's setup() read has been edited since."""
+
+    def __init__(self, suite: str, step: str, reason: str) -> None:
+        super().__init__(f"{reason}, and the setup() of step '{step}' reads it", "set up again")
+        self.suite = suite
+
+
 class Planner:
     def __init__(self, catalog: Catalog, directory: str, mode: str) -> None:
         self.catalog = catalog
@@ -59,6 +71,7 @@ class Planner:
         self.judge = Judge(catalog.work_dir, catalog.code)
         self.logs: dict[str, str] = {}
         self.makers: dict[str, str] = {}  # of each file that a step outside the run makes
+        self.bases: dict[str, Basis] = {}  # what each step was last seen to use
 
     def plan(self, suite: str | None, only: list[str] | None, skip: list[str]) -> dict[str, Any]:
         catalog = self.catalog
@@ -78,6 +91,8 @@ class Planner:
             name = setup = self.suite_named(suite, here)
             tasks = self.chosen_steps(catalog.suites[name]["tasks"], only, skip)
 
+        if self.mode != "plan":
+            catalog.migrate(catalog.work_dir)
         paths = dict.fromkeys(path for steps in tasks.values() for path in steps)
         self.find_outside_makers(paths)
         steps = {path: self.step(path, paths) for path in paths}
@@ -90,6 +105,8 @@ class Planner:
         if self.mode != "plan":
             os.makedirs(f"{catalog.work_dir}/{LOGS}", exist_ok=True)
             catalog.refresh_code()
+            self.add_observed_edges(steps)
+            self.claim_records(name, [*listed, *steps.values()])
         shared = dict.fromkeys(key for step in steps.values() for key in step.get("shared", ()))
         first = catalog.tasks.get(here) or catalog.steps.get(here) or catalog.suites[setup]
         return {
@@ -151,12 +168,48 @@ class Planner:
                 self.require_finished(other, path)
         if "pool" in step:
             step["pool"] = {**step["pool"], "engine": self.engine(entry)}
-        step["finished"], step["rerun_reason"] = self.judge.verdict(directory, entry)
-        step["payload"] = {
-            "directory": directory,
-            "source": self.judge.source_digest(entry["code"]),
-        }
+        if self.mode != "plan" and (edit := self.judge.changed_options(entry.get("options", {}), {})):
+            raise StaleSetUp(entry["suite"], path, edit)
+        step["finished"], step["rerun_reason"], basis = self.judge.standing(directory, entry)
+        if basis is not None:
+            self.bases[path] = basis
+        step["payload"] = {"directory": directory, "last_run_ended": self.last_run_ended}
+        if "pool" in step:
+            step["payload"]["source"] = self.judge.source_digest(entry["code"])
         return step
+
+    @functools.cached_property
+    def last_run_ended(self) -> int:
+        """Whatever a killed attempt wrote is no newer than the last event of its run."""
+        files = glob.glob(f"{glob.escape(self.directory)}/*{RUN_FILES[0]}")
+        return max((os.stat(file).st_mtime_ns for file in files), default=0)
+
+    def add_observed_edges(self, steps: dict[str, dict[str, Any]]) -> None:
+        """A step that read another's files without declaring them must follow it all the same."""
+        if all(step.get("finished") for step in steps.values()):
+            return
+        makers = {f"{self.catalog.work_dir}/{path}": path for path in steps}
+        makers |= {file: path for path, step in steps.items() for file in step["outputs"]}
+
+        @functools.cache
+        def maker_of(place: str) -> str | None:
+            above = os.path.dirname(place)
+            return makers.get(place) or (maker_of(above) if above != place else None)
+
+        shared = {os.path.dirname(file) for file in makers if not maker_of(os.path.dirname(file))}
+        for path, basis in self.bases.items():
+            found = {maker_of(place) for place in basis.reads.places(shared)} - {None, path}
+            steps[path]["read_from"] = sorted(map(str, found))
+
+    def claim_records(self, suite: str, members: list[dict[str, Any]]) -> None:
+        """The run's logs, events and results must not take the place of any file of the user's."""
+        files = [f"{self.directory}/{suite}{ending}" for ending in RUN_FILES]
+        files += filter(None, (member.get("log") for member in members))
+        for directory in dict.fromkeys((self.directory, self.catalog.work_dir)):
+            with Made(directory) as made:
+                for file in files:
+                    if os.path.dirname(file) in (directory, f"{directory}/{LOGS}"):
+                        made.claim(file)
 
     def find_outside_makers(self, paths: dict[str, None]) -> None:
         """What such a step left may be half-written, so it must have finished."""
@@ -212,6 +265,7 @@ class Planner:
         return {
             "runner": "watchbill.lifecycle:run_step",
             "warm": "watchbill.lifecycle:warm",
+            "observe": True,
             "path": list(dict.fromkeys(entry for each in code for entry in each["path"])),
             "imports": [{"module": module, "file": file} for module, file in modules.items()],
         }

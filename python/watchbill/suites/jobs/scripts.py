@@ -12,7 +12,7 @@ from typing import Any
 from watchbill.config import Config
 from watchbill.suites.jobs.options import SYSTEMS, JobOptions
 from watchbill.suites.jobs.sizing import demands_of, nodes_for
-from watchbill.suites.placing import Placer, link
+from watchbill.suites.placing import link_unless_replaced, made_in, write_generated
 from watchbill.workdir.catalog import Catalog
 
 _LOAD_SCRIPT = "load_polaris_env.sh"
@@ -20,7 +20,7 @@ _LOAD_SCRIPT = "load_polaris_env.sh"
 
 def link_load_script(directory: str) -> None:
     if script := os.environ.get("WATCHBILL_LOAD_SCRIPT") or os.environ.get("POLARIS_LOAD_SCRIPT"):
-        link(os.path.abspath(script), f"{directory}/{_LOAD_SCRIPT}")
+        link_unless_replaced(directory, os.path.abspath(script), f"{directory}/{_LOAD_SCRIPT}")
 
 
 def write_scripts(config: Config, suite: str, paths: list[str], catalog: Catalog) -> dict[str, Any]:
@@ -74,7 +74,7 @@ class _Writer:
             f"if [ -e {_LOAD_SCRIPT} ]; then source ./{_LOAD_SCRIPT}; fi",
             f"exec {shlex.join([sys.executable, '-P', '-m', 'watchbill', mode, *arguments])}",
         ]
-        Placer(directory).write(file, os.fsencode("\n".join(lines) + "\n"))
+        write_generated(made_in(directory), file, os.fsencode("\n".join(lines) + "\n"))
         submit = "sbatch" if self.system == "slurm" else "qsub"
         return {"job_script": file, "nodes": nodes, "submit": submit, "warnings": warnings}
 

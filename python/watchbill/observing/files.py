@@ -1,0 +1,135 @@
+"""The files and directories that something read, each as it then was."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+
+from watchbill import _core
+from watchbill.fingerprint import digest
+from watchbill.observing.journal import Seen
+from watchbill.observing.places import is_irrelevant, is_users_source
+
+# These come and go in a work directory as watchbill does its own work.
+_OUR_NAMES = (".placed.json", ".tmp", "polaris_step_complete.log", "step.pickle", "__pycache__")
+_OUR_ENDINGS = ("_events.jsonl", "_results.json", "_output_for_pr.md")
+_EVERYONES = ("/", "/tmp", "/var/tmp")  # MPI libraries search these for each other
+
+
+@dataclass
+class Reads:
+    # By directory: each name and its stamp, with a NUL after both. A step may read a million files,
+    # so Python takes this text apart only where it must.
+    stamps: dict[str, str] = field(default_factory=dict)
+    contents: dict[str, list[str]] = field(default_factory=dict)  # a stamp, then a digest
+    listings: dict[str, str] = field(default_factory=dict)  # a digest of the names
+
+    @classmethod
+    def of(cls, seen: Seen) -> Reads:
+        """All but the user's own modules, which count by their code."""
+        reads = cls({place: text for place, text in seen.files.items() if not is_irrelevant(place)})
+        for path, stamp in seen.sources.items():
+            if not is_users_source(path) and not is_irrelevant(os.path.dirname(path)):
+                reads.add(path, stamp)
+        for directory, (when, modified) in seen.listed.items():
+            if not is_irrelevant(directory) and directory not in _EVERYONES:
+                with contextlib.suppress(OSError):  # it was there only for a time
+                    reads.listings[directory] = _as_listed(directory, when, modified, seen)
+        return reads
+
+    def add(self, path: str, stamp: str) -> None:
+        directory, _, name = path.rpartition("/")
+        self.stamps[directory] = f"{self.stamps.get(directory, '')}{name}\0{stamp}\0"
+
+    def take(self, directory: str, names: Collection[str], ending: str = "\0") -> dict[str, str]:
+        """Removes the files that have one of the names, or the ending. Returns their stamps."""
+        text = self.stamps.get(directory, "")
+        if f"{ending}\0" not in text and not any(f"{name}\0" in text for name in names):
+            return {}
+        words = text.split("\0")
+        taken, kept = {}, []
+        for name, stamp in zip(words[::2], words[1::2], strict=False):
+            if name in names or name.endswith(ending):
+                taken[f"{directory}/{name}"] = stamp
+            else:
+                kept.append(f"{name}\0{stamp}\0")
+        self.stamps[directory] = "".join(kept)
+        return taken
+
+    def leave_out_ours(self, directory: str) -> None:
+        """For a step that goes through every file of a directory in which watchbill writes."""
+        if ".placed.json\0" in self.stamps.get(directory, ""):
+            self.take(directory, set(filter(_is_ours, self.stamps[directory].split("\0")[::2])))
+
+    def count_by_contents(self, directory: str, names: Collection[str]) -> None:
+        """For files that are written afresh at each set-up, mostly with what they held before."""
+        for path, stamp in self.take(directory, names).items():
+            if stamp[0].isdigit() and has_stamp(path, stamp):
+                self.contents[path] = [stamp, _digest_of(path)]
+            else:
+                self.add(path, stamp)
+
+    def places(self, detailed: Collection[str]) -> Iterator[str]:
+        """The directories that it used a file in, or in the `detailed` ones the files themselves."""
+        yield from self.listings
+        for directory, text in self.stamps.items():
+            words = text.split("\0")
+            if set(words[1::2]) - {"present"}:
+                directory = os.path.normpath(directory or "/")
+                yield directory
+                yield from (f"{directory}/{name}" for name in words[::2] if directory in detailed)
+
+    def changes(self) -> Iterator[tuple[str, str]]:
+        """For each directory with a change: a path in it, and what has become of that."""
+        for directory, stamps in self.stamps.items():
+            if change := _core.first_change(directory, stamps):
+                name, before, now = change
+                what = "is gone" if now == "absent" else "changed"
+                yield f"{directory}/{name}", "is there now" if before == "absent" else what
+        for path, (stamp, contents) in self.contents.items():
+            if not has_stamp(path, stamp) and _digest_of(path) != contents:
+                yield path, "changed" if os.path.exists(path) else "is gone"
+        for directory, names in self.listings.items():
+            if not os.path.isdir(directory) or _names_digest(os.listdir(directory)) != names:
+                yield f"{directory}/", "holds other files now"
+
+
+def has_stamp(path: str, stamp: str) -> bool:
+    directory, _, name = path.rpartition("/")
+    return _core.first_change(directory, f"{name}\0{stamp}\0") is None
+
+
+def _digest_of(path: str) -> str:
+    with contextlib.suppress(OSError), open(path, "rb") as file:
+        return hashlib.file_digest(file, "blake2b").hexdigest()[:24]
+    return ""
+
+
+def _is_ours(name: str) -> bool:
+    return name.startswith(".watchbill") or name in _OUR_NAMES or name.endswith(_OUR_ENDINGS)
+
+
+def _names_digest(names: list[str]) -> str:
+    text = "\0".join(sorted(names))
+    if any(mark in text for mark in (".watchbill", *_OUR_NAMES, *_OUR_ENDINGS)):
+        text = "\0".join(sorted(name for name in names if not _is_ours(name)))
+    return digest(text)
+
+
+def _as_listed(directory: str, when: int, modified: int, seen: Seen) -> str:
+    """The names that the listing gave, with the lister's own changes since."""
+    names = os.listdir(directory)
+    if os.stat(directory).st_mtime_ns == modified:
+        return _names_digest(names)
+    real = os.path.realpath(directory)
+    own = seen.made | seen.changed
+
+    def came_later(name: str) -> bool:
+        if _is_ours(name) or f"{directory}/{name}" in own or f"{real}/{name}" in own:
+            return False
+        return os.lstat(f"{directory}/{name}").st_ctime_ns > when
+
+    return _names_digest([name for name in names if not came_later(name)])

@@ -1,0 +1,134 @@
+"""Observing one piece among the many that a worker runs.
+
+A piece may use what an earlier one read, by way of a cache or a global. So whatever was seen while
+the state of the user's modules changed counts for every later piece of that worker.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import threading
+from collections.abc import Iterable, Iterator
+from types import ModuleType
+
+from watchbill.fingerprint import fingerprint
+from watchbill.observing import calls, imports, journal
+from watchbill.observing.basis import Basis, unwatched
+from watchbill.observing.changes import Changes
+from watchbill.observing.snapshot import Snapshot, as_loaded, users_modules
+
+
+class PieceWatch:
+    """One for each worker. `since` is a time before it imported any of the user's modules."""
+
+    def __init__(self, since: int) -> None:
+        self._since = since
+        self._lock = threading.RLock()
+        self._changes = functools.cache(Changes)
+        self._running: set[Observation] = set()
+        self._between = journal.Span()
+        self._state = _state()
+        self.lasting = b""
+        self.snapshot = imports.snapshot or Snapshot()
+        self.values: dict[str, str] = {}  # of the globals of modules whose import went unobserved
+        # A cache that was filled before anything was watched may hold any file's contents.
+        self.is_blind = imports.snapshot is None and any(map(_cached, _globals().values()))
+
+    def take_in_modules(self) -> None:
+        """Those that were imported since, as by unpickling a function."""
+        with self._lock, journal.paused():
+            known = self.snapshot.modules
+            new = {name: each for name, each in users_modules().items() if name not in known}
+            if not new:
+                return
+            loaded = {name: as_loaded(str(m.__file__), since=self._since) for name, m in new.items()}
+            self.snapshot = Snapshot(known | loaded, reads=self.snapshot.reads)
+            for name, value in _globals(new).items():
+                if not callable(value) and not isinstance(value, ModuleType):
+                    with contextlib.suppress(Exception):  # a lock or a connection is no value
+                        self.values[name] = fingerprint(value)
+
+    def change_since(self, basis: Basis, values: dict[str, str], store: str) -> str:
+        """Empty if there is none. Looking again at all that it used makes the step use it too."""
+        with journal.paused(False):
+            reason = self._changes(store).reason(basis)
+            for file, functions in (basis.ran or {}).items():
+                for name, line in functions:
+                    journal.note("ran", file, name, str(line))
+        changed = (name for name, value in values.items() if self.values.get(name) != value)
+        return reason or next((f"{name} has another value" for name in changed), "")
+
+    @contextlib.contextmanager
+    def piece(self) -> Iterator[Observation]:
+        with self._lock:
+            self._keep_if_lasting(self._between)
+            self._running.add(observation := Observation(self))
+            for each in self._running:
+                each.is_alone = each.is_alone and len(self._running) == 1
+        calls.note_again()
+        try:
+            with observation.span:
+                yield observation
+        finally:
+            with self._lock:
+                self._running.remove(observation)
+                self._between.end()
+                self._keep_if_lasting(observation.span)
+
+    def _keep_if_lasting(self, span: journal.Span) -> None:
+        span.end()
+        self._between = journal.Span()
+        if (state := _state()) != self._state:
+            self._state = state
+            self.lasting += span.entries
+            self.is_blind = self.is_blind or not span.is_whole
+
+
+class Observation:
+    def __init__(self, watch: PieceWatch) -> None:
+        self._watch = watch
+        self._earlier = watch.lasting
+        self.span = journal.Span()
+        self.is_alone = True  # or some of what was seen may be another thread's piece
+
+    def seen(self) -> journal.Seen:
+        return journal.Seen.of(self.span.entries)
+
+    def basis(self, seen: journal.Seen, roots: Iterable[str], store: str) -> Basis | None:
+        """None if not all was seen, so that the piece will run again."""
+        if self._earlier:
+            seen = journal.Seen.of(self.span.entries + self._earlier)
+        if self._watch.is_blind or not self.span.is_whole or unwatched(seen):
+            return None
+        return Basis.of(seen, self._watch.snapshot, roots, store)
+
+    def values(self, basis: Basis | None) -> dict[str, str]:
+        """Those that its code may have read: by name where its calls are known, or else all."""
+        values = self._watch.values
+        if basis is None or basis.ran is None:
+            return values
+        return {name: value for name, value in values.items() if name.rpartition(".")[2] in calls.names_used}
+
+
+def _globals(modules: dict[str, ModuleType] | None = None) -> dict[str, object]:
+    return {
+        f"{module}.{name}": value
+        for module, loaded in (modules or users_modules()).items()
+        for name, value in list(vars(loaded).items())
+        if not name.startswith("__")
+    }
+
+
+def _cached(value: object) -> int:
+    return value.cache_info().currsize if hasattr(type(value), "cache_info") else 0  # type: ignore[attr-defined]
+
+
+def _state() -> dict[str, tuple[int, int]]:
+    """Changes when a module is loaded, a global is set, or a container or a cache grows."""
+    state = {}
+    for name, value in _globals().items():
+        inner = list(vars(value).values()) if isinstance(value, type) else [value]
+        sizes = (len(each) if isinstance(each, dict | list | set) else _cached(each) for each in inner)
+        state[name] = id(value), hash((*map(id, inner), *sizes))
+    return state
