@@ -140,8 +140,8 @@ class Step(Member, Resources):
     ) -> None:
         """Declare an input that set-up renders from a Jinja2 template.
 
-        The template is in `package`, or else beside the step's module. It sees `values`, and
-        `step` and `config`.
+        The template is in `package`, or else beside the step's class, its component or the suite.
+        It sees `values`, and `step` and `config`.
         """
         self._generated(filename, "template", template, package, values)
 
@@ -155,6 +155,7 @@ class Step(Member, Resources):
         """Declare an input that set-up writes as a Fortran namelist: `defaults`, then `options`.
 
         An option is `name: value` or `group: {name: value}`. Later calls for one file override.
+        It must fit the name and type in the defaults, unless its name is written "+name".
         """
         self._generated(filename, "namelist", defaults, package, options or {})
 

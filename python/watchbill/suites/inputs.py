@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import importlib.resources
 import os
-import sys
 from typing import Any
 
-from watchbill.errors import Refusal
 from watchbill.step import Step
-from watchbill.suites import cache, databases
+from watchbill.suites import beside, cache, databases
 from watchbill.suites.placing import Placer
 
 
@@ -48,7 +45,7 @@ def local(step: Step, name: str | os.PathLike[str]) -> str:
 def _target(step: Step, entry: dict[str, Any], path: str, placer: Placer) -> str:
     """Where the input really is, once fetched if need be."""
     target, url = entry["target"], entry["url"]
-    if entry["package"]:
+    if entry["package"] is not None:
         return _packaged(step, {**entry, "target": target or entry["filename"]}) or path
     if entry["database"]:
         component = entry["database_component"] or step.component.name
@@ -67,17 +64,5 @@ def _target(step: Step, entry: dict[str, Any], path: str, placer: Placer) -> str
 
 
 def _packaged(step: Step, entry: dict[str, Any]) -> str | None:
-    """The entry's target in its package, or else beside the step's module."""
-    if not entry["target"]:
-        return None
-    module = sys.modules.get(entry["package"] or type(step).__module__)
-    if file := getattr(module, "__file__", None):
-        directory = os.path.dirname(file)
-    elif entry["package"]:
-        directory = os.path.dirname(str(importlib.resources.files(entry["package"]) / "_"))
-    else:
-        directory = step.component.directory
-    path: str = os.path.abspath(os.path.join(directory, entry["target"]))
-    if not os.path.exists(path):
-        raise Refusal(f"step '{step.path}' needs {path}, which does not exist", "check its name")
-    return path
+    """The entry's target in its package, or else beside the code that defines the step."""
+    return beside.find(step, entry["target"], entry["package"]) if entry["target"] else None

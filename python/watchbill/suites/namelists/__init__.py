@@ -1,0 +1,1 @@
+"""Fortran namelists: defaults from files, overridden by Python values."""
