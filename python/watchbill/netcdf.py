@@ -61,6 +61,7 @@ class NetCDF:
     ) -> None:
         """Replace the file in one move, and close it. The options are those of `to_netcdf`.
 
+        The file follows MPAS's conventions, except where the caller's encoding says otherwise.
         A lazy dataset is computed first, so that no other process ever holds the file open.
         """
         if options.get("mode", "w") != "w" or not options.get("compute", True):
@@ -74,8 +75,14 @@ class NetCDF:
         if dataset.__dask_graph__() is not None:
             dataset = dataset.compute()  # outside the lock: its tasks may call `read`
         options = {"format": self.format, "engine": self.engine, **options}
+        from watchbill.netcdf_writing import classic, conventions
+
         with replacing(path) as partial, _library:
-            dataset.to_netcdf(partial, **options)
+            dataset, options = conventions.for_mpas(dataset, options)
+            if classic.is_needed(options):
+                classic.write(dataset, partial, options)
+            else:
+                dataset.to_netcdf(partial, **options)
 
     def read(
         self, path: str | os.PathLike[str], variables: list[str] | None = None, **options: Any

@@ -1,0 +1,1 @@
+"""What `NetCDF.write` does beyond the `to_netcdf` of xarray."""
