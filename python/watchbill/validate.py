@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import inspect
 import itertools
 import logging
 import math
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 _BLOCK = 2**20  # values read at a time
 _TIME = "Time"
+_NUMBERS = frozenset("iubfc")  # NumPy's kinds
 
 
 class Norms(NamedTuple):
@@ -75,6 +77,46 @@ def _larger(one: float, other: float) -> float:
     return one if math.isnan(one) or one > other else other
 
 
+def _is_wide(dtype: Any) -> bool:
+    return bool(dtype.kind in "iu" and dtype.itemsize == 8)
+
+
+class _Values(NamedTuple):
+    """A variable, and the integers in its file if its own values are those rounded."""
+
+    variable: Any
+    stored: Any
+
+    def at(self, indices: dict[str, int]) -> _Values:
+        return _Values(*(None if each is None else each.isel(indices) for each in self))
+
+    def read(self, block: tuple[slice, ...]) -> Any:
+        """A flat array in which nothing is rounded, and text is the same however it was stored.
+
+        A long double holds every 64-bit integer and every double, on each processor with Linux.
+        """
+        import numpy as np
+
+        values = np.ravel(self.variable[block].values)
+        if values.dtype.kind in "SUTO":
+            return np.frompyfunc(_decoded, 1, 1)(values.astype(object))
+        if self.stored is None:
+            return values.astype(np.longdouble) if _is_wide(values.dtype) else values
+        integers = np.ravel(self.stored[block].values)
+        rounded, exact = integers.astype(float), integers.astype(np.longdouble)
+        # A value that has been changed since it was read stays as it is.
+        unchanged = rounded == values
+        for name in ("_FillValue", "missing_value"):
+            for fill in np.ravel(self.stored.attrs.get(name, ())):
+                unchanged |= np.isnan(values) & (rounded == float(fill))
+                exact[integers == fill] = np.nan
+        return np.where(unchanged, exact, values)
+
+
+def _decoded(value: object) -> object:
+    return value.decode(errors="surrogateescape") if isinstance(value, bytes) else value
+
+
 class _Comparison:
     def __init__(
         self,
@@ -113,23 +155,46 @@ class _Comparison:
                 if missing:
                     self.say(f"{name} is missing from {missing[0]}")
                 same = not missing and self.of_variable(
-                    name, *(ds[name].variable for ds in datasets)
+                    name,
+                    *(
+                        _Values(ds[name].variable, self.stored(ds[name], file, stack))
+                        for ds, file in zip(datasets, files, strict=True)
+                    ),
                 )
                 self.say(f"  {'PASS' if same else 'FAIL'} {files[0]}\n       {files[1]}")
                 passed &= same
             return passed
 
-    def open(self, file: Any) -> Any:
+    def open(self, file: Any, **keywords: Any) -> Any:
         from watchbill.component import Component
 
         opener = type(self.component).open_model_dataset if self.component else None
         if opener not in (None, Component.open_model_dataset):
-            return self.component.open_model_dataset(file, self.config)
+            own = self.component.open_model_dataset
+            parameters = inspect.signature(own).parameters.values()
+            if not keywords or any(each.kind is each.VAR_KEYWORD for each in parameters):
+                return own(file, self.config, **keywords)
         import xarray
 
-        return xarray.open_dataset(file, decode_times=False, decode_timedelta=False, cache=False)
+        return xarray.open_dataset(
+            file, decode_times=False, decode_timedelta=False, cache=False, **keywords
+        )
 
-    def of_variable(self, name: str, ours: Any, theirs: Any) -> bool:
+    def stored(self, array: Any, file: Any, stack: contextlib.ExitStack) -> Any:
+        """The file's own 64-bit integers, if xarray has rounded them to floats to mask some."""
+        import numpy as np
+
+        was_wide = _is_wide(np.dtype(array.encoding.get("dtype", float)))
+        if not (was_wide and array.dtype.kind == "f" and file and os.path.exists(file)):
+            return None
+        stored = stack.enter_context(self.open(file, mask_and_scale=False)).variables.get(
+            array.name
+        )
+        fits = stored is not None and stored.sizes == array.sizes and _is_wide(stored.dtype)
+        return stored.transpose(*array.dims) if fits else None
+
+    def of_variable(self, name: str, *sides: _Values) -> bool:
+        ours, theirs = (side.variable for side in sides)
         if (ours.dims, ours.shape) != (theirs.dims, theirs.shape):
             self.say(f"{name} has the dimensions {dict(ours.sizes)} against {dict(theirs.sizes)}")
             return False
@@ -139,12 +204,15 @@ class _Comparison:
         else:
             listed = ", ".join(map(str, times)) if len(times) <= 20 else f"0 to {len(times) - 1}"
             self.say(f"{name:<20} Time index: {listed}")
+        # Two strings or dates are equal or not, so no limit can excuse a difference.
+        are_numbers = {ours.dtype.kind, theirs.dtype.kind} <= _NUMBERS
+        limits = self.limits if are_numbers else (0.0, 0.0, 0.0)
         passed = True
         for time in [None] if times is None else times:
             at = {} if time is None else {_TIME: time}
-            norms = _norms(ours.isel(at), theirs.isel(at))
+            norms = _norms(*(side.at(at) for side in sides))
             self.largest[name] = Norms(*map(_larger, norms, self.largest.get(name, Norms())))
-            pairs = zip(norms, self.limits, strict=True)
+            pairs = zip(norms, limits, strict=True)
             within = all(limit is None or norm <= limit for norm, limit in pairs)
             if not (within and self.quiet):
                 figures = "  ".join(
@@ -169,13 +237,13 @@ def _blocks(shape: tuple[int, ...]) -> Iterator[tuple[slice, ...]]:
     return itertools.product(*spans)
 
 
-def _norms(ours: Any, theirs: Any) -> Norms:
+def _norms(ours: _Values, theirs: _Values) -> Norms:
     import numpy as np
 
     l1 = l2 = linf = 0.0
     with np.errstate(all="ignore"):
-        for block in _blocks(ours.shape):
-            gaps = _gaps(np.ravel(ours[block].values), np.ravel(theirs[block].values))
+        for block in _blocks(ours.variable.shape):
+            gaps = _gaps(ours.read(block), theirs.read(block))
             if gaps.size:
                 largest = float(gaps.max())
                 l1 += float(gaps.sum())
@@ -191,13 +259,13 @@ def _gaps(ours: Any, theirs: Any) -> Any:
     """The absolute differences where two arrays differ. NaN matches NaN, and nothing else."""
     import numpy as np
 
+    are_numbers = {ours.dtype.kind, theirs.dtype.kind} <= _NUMBERS
+    if not are_numbers and ours.dtype.kind != theirs.dtype.kind:
+        ours, theirs = ours.astype(object), theirs.astype(object)
     differ = (ours != theirs) & ~((ours != ours) & (theirs != theirs))
     ours, theirs = ours[differ], theirs[differ]
-    kinds = {ours.dtype.kind, theirs.dtype.kind}
-    if kinds <= set("iub"):
-        # In 64 unsigned bits, so that it neither wraps round nor rounds to zero.
-        high, low = (pick(ours, theirs).astype(np.uint64) for pick in (np.maximum, np.minimum))
-        return np.maximum((high - low).astype(float), 1.0)
-    if kinds <= set("iubfc"):
-        return np.abs(np.subtract(ours, theirs, dtype=complex if "c" in kinds else float))
-    return np.ones(ours.size)
+    if not are_numbers:
+        return np.ones(ours.size)
+    return np.abs(np.subtract(ours, theirs, dtype=np.result_type(ours, theirs, float))).astype(
+        float
+    )

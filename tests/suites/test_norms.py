@@ -88,3 +88,75 @@ def test_memory_is_bounded(tmp_path, capsys):
     tracemalloc.stop()
     assert "linf: 2.5000" in capsys.readouterr().out
     assert peak < 64 * 2**20
+
+
+def saved(path, values, **encoding):
+    xr.Dataset({"v": ("n", values)}).to_netcdf(path, encoding={"v": encoding})
+    return path
+
+
+class Renaming(wb.Component):
+    def open_model_dataset(self, filename, config=None, **keywords):
+        return xr.open_dataset(filename, **keywords).rename(v="w")
+
+
+class WithoutKeywords(wb.Component):
+    def open_model_dataset(self, filename, config):
+        return xr.open_dataset(filename)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "fill", "gap"),
+    [
+        (np.array([2**53 + 1, -1]), np.array([2**53, -1]), -1, 1),
+        (np.array([2**53 + 1, -1]), np.array([2**53 + 1, -1]), -1, 0),
+        (np.array([2**53 + 1]), np.array([2.0**53]), None, 1),
+        (np.array([2**53 + 3]), np.array([2.0**53]), -1, 3),
+        (np.array([2**62 + 1], "i8"), np.array([2**62 + 3], "u8"), None, 2),
+        (np.array([2**62 + 1], "i8"), np.array([2**62 + 1], "u8"), 0, 0),
+        (np.array([-1], "i8"), np.array([2**64 - 1], "u8"), None, 2**64),
+        (np.array([2**64 - 1], "u8"), np.array([2**64 - 4], "u8"), 2**64 - 2, 3),
+    ],
+)
+def test_large_integers_are_compared_exactly(tmp_path, ours, theirs, fill, gap):
+    files = (
+        saved(tmp_path / "a.nc", ours, _FillValue=fill),
+        saved(tmp_path / "b.nc", theirs, _FillValue=fill),
+    )
+    with xr.open_dataset(files[0]) as first, xr.open_dataset(files[1]) as second:
+        for component, name, given in (
+            (None, "v", {}),
+            (Renaming("ocean"), "w", {}),
+            (WithoutKeywords("ocean"), "v", {}),
+            (None, "v", {"ds1": first, "ds2": second}),
+        ):
+            for limit in {gap, gap * 0.9}:
+                limits = {"l1_norm": limit, "l2_norm": limit, "linf_norm": limit}
+                passed = wb.compare_variables(component, [name], *files, **limits, **given)
+                assert passed == (limit == gap)
+
+
+def test_masked_integers_match_whatever_their_fill_values(tmp_path):
+    ours = saved(tmp_path / "a.nc", [2**60, -1], _FillValue=-1)
+    assert wb.compare_variables(
+        None, "v", ours, saved(tmp_path / "b.nc", [2**60, -9], _FillValue=-9)
+    )
+    assert not wb.compare_variables(None, "v", ours, saved(tmp_path / "b.nc", [2**60, -1]))
+
+
+@pytest.mark.parametrize("limit", [0, 5, None])
+@pytest.mark.parametrize(
+    ("theirs", "encoding", "same"),
+    [
+        (["día", ""], {}, True),
+        (["día", ""], {"dtype": "S1"}, True),
+        (np.array(["día".encode(), b""], "S64"), {}, True),
+        (["día", "2"], {}, False),
+        ([b"\xff", b""], {}, False),
+        ([1.0, 2.0], {}, False),
+    ],
+)
+def test_strings_are_judged_by_their_text_alone(tmp_path, theirs, encoding, same, limit):
+    files = saved(tmp_path / "a.nc", ["día", ""]), saved(tmp_path / "b.nc", theirs, **encoding)
+    limits = {"l1_norm": limit, "l2_norm": limit, "linf_norm": limit}
+    assert wb.compare_variables(None, ["v"], *files, **limits) == same
