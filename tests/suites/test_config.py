@@ -1,3 +1,4 @@
+import configparser
 import io
 import pickle
 import re
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 
 import watchbill as wb
 from watchbill.config.stored import StoredConfig
+from watchbill.errors import Refusal
 
 CLEAN = "[mesh]\ncells = 4\nname = coarse grid\nlist = a, b\n"
 
@@ -133,3 +135,47 @@ def test_a_value_set_in_code_comes_back_from_its_file(tmp_path_factory, value):
     with path.open("w") as file:
         config.write(file)
     assert StoredConfig(str(path)).get("s", "o") == value
+
+
+GETTERS = ["get", "getint", "getfloat", "getboolean", "getlist", "getexpression", "getnumpy"]
+
+
+def refusal_of(kind, action):
+    with pytest.raises(kind) as caught:
+        action()
+    error = pickle.loads(pickle.dumps(caught.value))
+    assert isinstance(error, Refusal)
+    assert "user file.cfg" in error.cause
+    return str(error)
+
+
+@pytest.mark.parametrize("getter", GETTERS)
+def test_what_is_missing_is_named_with_its_file_and_nearest_spelling(tmp_path, getter):
+    config = read(tmp_path, CLEAN)
+    get, get_in_section = getattr(config, getter), getattr(config["mesh"], getter)
+    option, section = "no option 'cels' in .mesh.*mean 'cells'", "no section .mash.*mean 'mesh'"
+    for kind, action, expected in (
+        (configparser.NoOptionError, lambda: get("mesh", "cels"), option),
+        (configparser.NoSectionError, lambda: get("mash", "cells"), section),
+        (configparser.NoSectionError, lambda: config.options("mash"), section),
+        (configparser.NoSectionError, lambda: config.items("mash"), section),
+        (KeyError, lambda: config["mesh"]["cels"], option),
+        (KeyError, lambda: config["mash"], section),
+    ):
+        assert re.search(expected, refusal_of(kind, action), re.S)
+    if getter == "get":
+        assert get_in_section("cels") is None
+    else:
+        assert "'cells'" in refusal_of(configparser.NoOptionError, lambda: get_in_section("cels"))
+    for fallback in (None, 7):
+        assert get("mesh", "cels", fallback=fallback) == fallback
+        assert get("mash", "cells", fallback=fallback) == fallback
+        assert get_in_section("cels", fallback=fallback) == fallback
+
+
+def test_an_option_in_another_section_is_pointed_out(tmp_path):
+    config = read(tmp_path, CLEAN + "[time]\n")
+    assert config["time"].getint("cells", 3) == 3
+    with pytest.raises(configparser.NoOptionError, match=r"the one in \[mesh\]") as caught:
+        config.get("time", "cells")
+    assert (caught.value.section, caught.value.option) == ("time", "cells")

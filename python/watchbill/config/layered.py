@@ -86,8 +86,18 @@ class Config(Tranche):
 
     def combine(self, raw: bool = False) -> None:
         entries = self.entries()
-        self.combined = Reader(entries, raw, self.asked)
+        self.combined = Reader(entries, raw, self.asked, self.path)
         self.sources = {key: entry.source for key, entry in entries.items()}
+
+    def getexpression(self, section: str, option: str, *arguments: Any, **keywords: Any) -> Any:
+        if len(arguments) < 4:  # the fourth is the fallback
+            self._require(section, option, keywords)
+        return super().getexpression(section, option, *arguments, **keywords)
+
+    def getnumpy(self, section: str, option: str, *arguments: Any, **keywords: Any) -> Any:
+        if len(arguments) < 3:
+            self._require(section, option, keywords)
+        return super().getnumpy(section, option, *arguments, **keywords)
 
     def set(
         self,
@@ -165,6 +175,11 @@ class Config(Tranche):
         # What another process reads cannot be noted, so all of it counts as read.
         self.asked.add((EVERY, EVERY))
         return {**vars(self), "combined": None, "sources": None}
+
+    def _require(self, section: str, option: str, keywords: dict[str, Any]) -> None:
+        """tranche answers None for a missing expression, even if no fallback was given."""
+        if "fallback" not in keywords:
+            self.get(section, option, raw=True, vars=keywords.get("vars"))
 
     def _stack(self, lower: Layers, upper: Layers) -> None:
         self._configs, self._user_config = {}, {}

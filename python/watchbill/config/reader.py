@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import configparser
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from watchbill.config import missing
 from watchbill.errors import Refusal
 
 Key = tuple[str, str]
@@ -34,9 +36,36 @@ class _Interpolation(configparser.ExtendedInterpolation):
         return value
 
 
+class _Section(configparser.SectionProxy):
+    """Only `get` answers None for a missing option, as a dict's does."""
+
+    def __init__(self, reader: Reader, name: str) -> None:
+        super().__init__(reader, name)
+        self._reader = reader
+        for getter in ("getint", "getfloat", "getboolean"):
+            setattr(self, getter, functools.partial(self._converted, getattr(reader, getter)))
+
+    def __getitem__(self, option: str) -> str:
+        try:
+            return super().__getitem__(option)
+        except KeyError:
+            raise self._reader.lacks(missing.MissingKey, self.name, option) from None
+
+    def _converted(
+        self, getter: Callable[..., Any], option: str, *fallback: Any, **keywords: Any
+    ) -> Any:
+        if fallback:
+            (keywords["fallback"],) = fallback
+        return getter(self.name, option, **keywords)
+
+
 class Reader(configparser.ConfigParser):
-    def __init__(self, entries: dict[Key, Entry], raw: bool, asked: set[Key]) -> None:
+    def __init__(
+        self, entries: dict[Key, Entry], raw: bool, asked: set[Key], path: str = ""
+    ) -> None:
         self.entries = entries
+        self.path = path
+        self._views: dict[str, _Section] = {}
         self.asked: set[Key] = set()
         super().__init__(interpolation=None if raw else _Interpolation(), allow_no_value=True)
         for (section, option), entry in entries.items():
@@ -50,6 +79,10 @@ class Reader(configparser.ConfigParser):
         self.asked.add((section, option.lower()))
         try:
             return super().get(section, option, **keywords)
+        except configparser.NoSectionError:
+            raise self.lacks(missing.MissingSection, section) from None
+        except configparser.NoOptionError:
+            raise self.lacks(missing.MissingOption, section, option) from None
         except configparser.InterpolationError as error:
             kind, _, variable = getattr(error, "reference", "").partition(":")
             if kind == "env":
@@ -68,15 +101,28 @@ class Reader(configparser.ConfigParser):
 
     def options(self, section: Any) -> list[str]:
         self.asked.add((section, EVERY))
-        return super().options(section)
+        try:
+            return super().options(section)
+        except configparser.NoSectionError:
+            raise self.lacks(missing.MissingSection, section) from None
 
     def items(self, *section: Any, **keywords: Any) -> Any:
         self.asked.add((section[0] if section else keywords.get("section", EVERY), EVERY))
-        return super().items(*section, **keywords)
+        try:
+            return super().items(*section, **keywords)
+        except configparser.NoSectionError as error:
+            raise self.lacks(missing.MissingSection, error.section) from None
 
     def sections(self) -> list[str]:
         self.asked.add((EVERY, EVERY))
         return super().sections()
+
+    def __getitem__(self, section: Any) -> configparser.SectionProxy:
+        if section != self.default_section and not self.has_section(section):
+            raise self.lacks(missing.MissingKey, section)
+        if section not in self._views:
+            self._views[section] = _Section(self, section)
+        return self._views[section]
 
     def __iter__(self) -> Any:
         return iter([self.default_section, *self.sections()])
@@ -95,6 +141,9 @@ class Reader(configparser.ConfigParser):
     ) -> Refusal:
         place = self.entries[section, option.lower()].place
         return Refusal(f"{place}: [{section}] {option}: {problem}", hint)
+
+    def lacks(self, kind: type[missing.Missing], section: Any, option: str = "") -> Refusal:
+        return kind.of(section, option, self.entries, self.path)
 
     def answer(self, section: str, option: str) -> object:
         """What a question would be told now, for comparing with another time."""
