@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from watchbill import late_steps
 from watchbill.config import Config
 from watchbill.errors import Refusal
 from watchbill.member import PathLike, inside_work_dir
@@ -35,6 +36,7 @@ class Component:
             directory = os.path.dirname((module or sys._getframe(1).f_globals).get("__file__", ""))
         self.directory = os.path.abspath(directory)
         vars(self).update(_assembly())
+        late_steps.note_made(self)
 
     config: Config  # defaults for all of its tasks, above those of `<name>.cfg`
     tasks: dict[str, Task]
@@ -47,12 +49,15 @@ class Component:
         """Override to add options that all of the `tasks` being set up will see."""
 
     def add_task(self, task: Task) -> None:
+        late_steps.refuse_in_a_run(self, f"task '{task.path}' cannot be added")
         self._add(self.tasks, task.subdir, task, "tasks")
 
     def add_step(self, step: Step) -> None:
+        late_steps.refuse_in_a_run(self, f"step '{step.path}' cannot be added")
         self._add(self.steps, step.subdir, step, "steps")
 
     def remove_step(self, step: Step) -> None:
+        late_steps.refuse_in_a_run(self, f"step '{step.path}' cannot be removed")
         self.steps.pop(step.subdir, None)
 
     def add_config(self, config: Config) -> None:

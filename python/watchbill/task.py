@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING
 
+from watchbill import late_steps
 from watchbill.errors import Refusal
 from watchbill.member import Member, PathLike
 from watchbill.spelling import suggest
@@ -47,6 +48,7 @@ class Task(Member):
             raise Refusal(f"add_step of task '{self.path}' takes either a step or a subdir")
         if step is None:
             key = os.path.normpath(subdir or "")
+            late_steps.refuse_in_a_run(self.component, f"step '{key}' cannot be added")
             if key not in self.component.steps:
                 raise Refusal(
                     f"component '{self.component.name}' has no step at '{key}'",
@@ -58,6 +60,7 @@ class Task(Member):
                 f"add_step of task '{self.path}' was given the class {step.__name__}",
                 f"give it a step, such as {step.__name__}(component, ...)",
             )
+        late_steps.refuse_in_a_run(self.component, f"step '{step.path}' cannot be added")
         if step.name in self.steps:
             raise Refusal(
                 f"task '{self.path}' already has a step called '{step.name}'",
@@ -73,6 +76,7 @@ class Task(Member):
 
     def remove_step(self, step: Step) -> None:
         """Take a step out of this task, and out of its component if no other task has it."""
+        late_steps.refuse_in_a_run(self.component, f"step '{step.path}' cannot be removed")
         if self.steps.get(step.name) is not step:
             raise Refusal(f"task '{self.path}' does not have the step '{step.path}'")
         del self.steps[step.name]

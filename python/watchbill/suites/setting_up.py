@@ -7,6 +7,7 @@ import os
 import shutil
 from typing import Any
 
+from watchbill import late_steps
 from watchbill.component import Component
 from watchbill.config import Config
 from watchbill.config.layered import Layers
@@ -65,7 +66,8 @@ class SetUp:
         self.files.note_misspelt_options()
         settle_caching(self.choices)
         self.find_dependencies()
-        from_setup = {path: self.set_up_step(step) for path, step in self.steps.items()}
+        with late_steps.refused_in_setup(self.tasks, self.steps, self.catalog.steps):
+            from_setup = {path: self.set_up_step(step) for path, step in self.steps.items()}
         for step in self.steps.values():
             step.process_inputs_and_outputs()
         self.find_dependencies()
