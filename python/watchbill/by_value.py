@@ -6,7 +6,9 @@ import dis
 from collections.abc import Iterator
 from types import CodeType, FunctionType
 
-_BOOKKEEPING = frozenset({"__dict__", "__weakref__", "__doc__", "__firstlineno__", "__slotnames__", "_abc_impl"})
+_BOOKKEEPING = frozenset(
+    {"__dict__", "__weakref__", "__doc__", "__firstlineno__", "__slotnames__", "_abc_impl"}
+)
 
 
 def globals_read(function: FunctionType) -> list[str]:

@@ -117,7 +117,8 @@ Plan Trial::plan_for(const std::vector<bool>& steps, bool in_order) const {
              .settings = plan_.settings,
              .shared = plan_.shared};
   trial.python["warm"] = "watchbill.check.watcher:warm";
-  trial.python.erase("observe");  // its results are thrown away, and the tracer would see the observer
+  trial.python.erase(
+      "observe");  // its results are thrown away, and the tracer would see the observer
   for (const StepId id : graph_.order) {
     if (!steps[index(id)]) continue;
     Step step = plan_.step(id);

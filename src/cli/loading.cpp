@@ -21,23 +21,24 @@ void mark_for_rerun(Plan& plan, const std::string& pattern) {
     step.payload["rerun"] = true;
   }
   if (!found) {
-    throw Refusal(fmt::format("--rerun '{}' matches no step of this run that is not cached", pattern),
-                  "give a step's name or path, or a glob in quotes such as 'plot_*'");
+    throw Refusal(
+        fmt::format("--rerun '{}' matches no step of this run that is not cached", pattern),
+        "give a step's name or path, or a glob in quotes such as 'plot_*'");
   }
 }
 
 }  // namespace
 
 Plan load_plan(const Interpreter& python, const PlanChoice& choice) {
-  Plan plan = read_plan(
-      call_in_child(python, "watchbill.commands:load_plan",
-                    {{"directory", std::filesystem::absolute(choice.directory).string()},
-                     {"suite", or_null(choice.suite)},
-                     {"mode", choice.mode},
-                     {"steps", choice.steps.empty() ? Json() : Json(choice.steps)},
-                     {"skip_steps", choice.skip_steps},
-                     {"declared_edges_only", choice.declared_edges_only},
-                     {"locked", choice.locked}}));
+  Plan plan =
+      read_plan(call_in_child(python, "watchbill.commands:load_plan",
+                              {{"directory", std::filesystem::absolute(choice.directory).string()},
+                               {"suite", or_null(choice.suite)},
+                               {"mode", choice.mode},
+                               {"steps", choice.steps.empty() ? Json() : Json(choice.steps)},
+                               {"skip_steps", choice.skip_steps},
+                               {"declared_edges_only", choice.declared_edges_only},
+                               {"locked", choice.locked}}));
   for (const auto& pattern : choice.rerun) mark_for_rerun(plan, pattern);
   return plan;
 }

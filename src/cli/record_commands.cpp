@@ -15,14 +15,15 @@ namespace {
 struct Format {
   std::string name;
   std::string ending;  // of the file's name, unless -o gives one
-  std::string mark;  // that every such report holds
+  std::string mark;    // that every such report holds
   std::string (*write)(const RunState&);
 };
 
 const std::vector<Format>& formats() {
-  static const std::vector<Format> all{{"html", "_report.html", "<title>watchbill report", html_report},
-                                       {"perfetto", "_trace.json", "\n],\"displayTimeUnit\":\"ms\"}\n", perfetto_trace},
-                                       {"junit", "_junit.xml", "?>\n<testsuites name=", junit_xml}};
+  static const std::vector<Format> all{
+      {"html", "_report.html", "<title>watchbill report", html_report},
+      {"perfetto", "_trace.json", "\n],\"displayTimeUnit\":\"ms\"}\n", perfetto_trace},
+      {"junit", "_junit.xml", "?>\n<testsuites name=", junit_xml}};
   return all;
 }
 

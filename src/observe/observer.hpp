@@ -42,7 +42,7 @@ class Observer {
   struct Span {
     std::string entries;
     bool overflowed = false;  // some found no room, and are only in the file
-    bool lost = false;  // a writer died in the middle of one, which hides those after it
+    bool lost = false;        // a writer died in the middle of one, which hides those after it
   };
   using SpanId = std::list<Span>::iterator;
   SpanId begin_span();

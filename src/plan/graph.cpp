@@ -179,8 +179,8 @@ Graph order_alone_steps(const Plan& plan, const Graph& declared) {
   return connect(with_alone_edges(plan, declared.before, tasks));
 }
 
-// What a step was seen to read may not hold for its next run, so such an edge gives way to the rest:
-// if they make a cycle, only those that agree with the order so far are kept.
+// What a step was seen to read may not hold for its next run, so such an edge gives way to the
+// rest: if they make a cycle, only those that agree with the order so far are kept.
 Graph with_observed_edges(const Plan& plan, const Graph& declared, Edges& causes) {
   const Index paths = index_paths(plan);
   const auto place = places_in(declared);
@@ -190,7 +190,8 @@ Graph with_observed_edges(const Plan& plan, const Graph& declared, Edges& causes
     for (std::size_t i = 0; i < before.size(); ++i) {
       for (const auto& path : plan.steps[i].read_from) {
         const auto maker = paths.find(path);
-        if (maker == paths.end() || (forward_only && place[index(maker->second)] >= place[i])) continue;
+        if (maker == paths.end() || (forward_only && place[index(maker->second)] >= place[i]))
+          continue;
         before[i].push_back(spreading[i].emplace_back(Edge{maker->second, false}));
       }
     }

@@ -59,12 +59,12 @@ struct Request {
 struct Step {
   std::string path;  // its identity, relative to the work directory
   std::string name;
-  Path log;                          // absolute; empty: the terminal
-  std::vector<std::string> inputs;   // absolute
-  std::vector<std::string> outputs;  // absolute
-  std::vector<std::string> needs;    // steps whose failure blocks it, and whose rerun reruns it
-  std::vector<std::string> follows;  // steps whose rerun reruns it, and whose failure it outlives
-  std::vector<std::string> after;    // steps whose failure blocks it, and whose rerun it ignores
+  Path log;                            // absolute; empty: the terminal
+  std::vector<std::string> inputs;     // absolute
+  std::vector<std::string> outputs;    // absolute
+  std::vector<std::string> needs;      // steps whose failure blocks it, and whose rerun reruns it
+  std::vector<std::string> follows;    // steps whose rerun reruns it, and whose failure it outlives
+  std::vector<std::string> after;      // steps whose failure blocks it, and whose rerun it ignores
   std::vector<std::string> read_from;  // as `follows`, but seen in its last run, not declared
   Request request;
   std::optional<Seconds> timeout;

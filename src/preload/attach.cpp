@@ -135,7 +135,8 @@ struct Pass {
 };
 
 int count_loads(dl_phdr_info* info, std::size_t /*size*/, void* data) {
-  *static_cast<Pass*>(data) = {.loads = info->dlpi_adds, .is_current = info->dlpi_adds == done.loads};
+  *static_cast<Pass*>(data) = {.loads = info->dlpi_adds,
+                               .is_current = info->dlpi_adds == done.loads};
   return 1;
 }
 

@@ -40,10 +40,10 @@ struct SavedErrno {
 // Begins the definition of the C function `name`, under another name in C++, so that the system's
 // headers cannot disagree with it. The linker gathers all hooks into one table.
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define HOOK(Result, name, parameters)                                                     \
-  extern "C" [[gnu::visibility("default")]] Result ours_##name parameters __asm__(#name);  \
-  [[gnu::section("watchbill_hooks"), gnu::used, gnu::aligned(8)]] Hook hook_##name{        \
-      #name, reinterpret_cast<void*>(&ours_##name), nullptr};                              \
+#define HOOK(Result, name, parameters)                                                    \
+  extern "C" [[gnu::visibility("default")]] Result ours_##name parameters __asm__(#name); \
+  [[gnu::section("watchbill_hooks"), gnu::used, gnu::aligned(8)]] Hook hook_##name{       \
+      #name, reinterpret_cast<void*>(&ours_##name), nullptr};                             \
   Result ours_##name parameters
 // NOLINTEND(bugprone-macro-parentheses)
 

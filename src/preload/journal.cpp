@@ -22,8 +22,8 @@ using Text = std::array<char, PATH_MAX + 128>;
 
 // They differ from node to node and change with every upgrade, though no result does.
 constexpr std::array<std::string_view, 16> system_directories{
-    "/proc/",      "/sys/",       "/dev/",     "/etc/",       "/run/",       "/lib/",
-    "/lib64/",     "/usr/lib/",   "/usr/lib64/", "/usr/share/", "/var/run/", "/var/spool/",
+    "/proc/",      "/sys/",         "/dev/",          "/etc/",       "/run/",     "/lib/",
+    "/lib64/",     "/usr/lib/",     "/usr/lib64/",    "/usr/share/", "/var/run/", "/var/spool/",
     "/var/cache/", "/var/lib/sss/", "/var/lib/misc/", "/memfd:"};
 
 Memory* memory = nullptr;

@@ -98,31 +98,31 @@ int observed_glob(Glob* glob, const char* pattern, int flags, void* on_error, gl
 
 }  // namespace
 
-#define LOOKING_HOOKS(large)                                                                     \
-  HOOK(int, stat##large, (const char* name, struct stat* status)) {                              \
-    return looked(NEXT(stat##large)(name, status), AT_FDCWD, name, status);                      \
-  }                                                                                              \
-  HOOK(int, lstat##large, (const char* name, struct stat* status)) {                             \
-    return looked(NEXT(lstat##large)(name, status), AT_FDCWD, name, status);                     \
-  }                                                                                              \
-  HOOK(int, fstatat##large, (int at, const char* name, struct stat* status, int flags)) {        \
-    return looked(NEXT(fstatat##large)(at, name, status, flags), at, name, status);              \
-  }                                                                                              \
-  HOOK(int, __xstat##large, (int, const char* name, struct stat* status)) {                      \
-    return versioned_status(AT_FDCWD, name, status, 0);                                          \
-  }                                                                                              \
-  HOOK(int, __lxstat##large, (int, const char* name, struct stat* status)) {                     \
-    return versioned_status(AT_FDCWD, name, status, AT_SYMLINK_NOFOLLOW);                        \
-  }                                                                                              \
+#define LOOKING_HOOKS(large)                                                                      \
+  HOOK(int, stat##large, (const char* name, struct stat* status)) {                               \
+    return looked(NEXT(stat##large)(name, status), AT_FDCWD, name, status);                       \
+  }                                                                                               \
+  HOOK(int, lstat##large, (const char* name, struct stat* status)) {                              \
+    return looked(NEXT(lstat##large)(name, status), AT_FDCWD, name, status);                      \
+  }                                                                                               \
+  HOOK(int, fstatat##large, (int at, const char* name, struct stat* status, int flags)) {         \
+    return looked(NEXT(fstatat##large)(at, name, status, flags), at, name, status);               \
+  }                                                                                               \
+  HOOK(int, __xstat##large, (int, const char* name, struct stat* status)) {                       \
+    return versioned_status(AT_FDCWD, name, status, 0);                                           \
+  }                                                                                               \
+  HOOK(int, __lxstat##large, (int, const char* name, struct stat* status)) {                      \
+    return versioned_status(AT_FDCWD, name, status, AT_SYMLINK_NOFOLLOW);                         \
+  }                                                                                               \
   HOOK(int, __fxstatat##large, (int, int at, const char* name, struct stat* status, int flags)) { \
-    return versioned_status(at, name, status, flags);                                            \
-  }                                                                                              \
-  HOOK(int, scandir##large, (const char* name, void* found, void* filter, void* order)) {        \
-    listing(AT_FDCWD, name);                                                                     \
-    return NEXT(scandir##large)(name, found, filter, order);                                     \
-  }                                                                                              \
-  HOOK(int, glob##large, (const char* pattern, int flags, void* on_error, glob_t* found)) {      \
-    return observed_glob(NEXT(glob##large), pattern, flags, on_error, found);                    \
+    return versioned_status(at, name, status, flags);                                             \
+  }                                                                                               \
+  HOOK(int, scandir##large, (const char* name, void* found, void* filter, void* order)) {         \
+    listing(AT_FDCWD, name);                                                                      \
+    return NEXT(scandir##large)(name, found, filter, order);                                      \
+  }                                                                                               \
+  HOOK(int, glob##large, (const char* pattern, int flags, void* on_error, glob_t* found)) {       \
+    return observed_glob(NEXT(glob##large), pattern, flags, on_error, found);                     \
   }
 
 LOOKING_HOOKS()

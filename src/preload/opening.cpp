@@ -17,11 +17,12 @@ namespace {
 // that was there before the attempt. `own` is the status of the path's last part.
 bool leads_to_an_input(const FullPath& path, const struct stat& own) {
   const auto home = step_directory();
-  if (home.empty() || !path.text().starts_with(home) || std::strstr(path.c_str(), "/../") != nullptr ||
-      nanoseconds(own.st_mtim) >= attempt_began()) {
+  if (home.empty() || !path.text().starts_with(home) ||
+      std::strstr(path.c_str(), "/../") != nullptr || nanoseconds(own.st_mtim) >= attempt_began()) {
     return false;
   }
-  const auto file = static_cast<int>(syscall(SYS_openat, AT_FDCWD, path.c_str(), O_PATH | O_CLOEXEC));
+  const auto file =
+      static_cast<int>(syscall(SYS_openat, AT_FDCWD, path.c_str(), O_PATH | O_CLOEXEC));
   struct stat status;
   const bool is_file = status_of(file, status) && S_ISREG(status.st_mode);
   const FullPath real(file);
@@ -89,53 +90,53 @@ int made_temporary(int descriptor, const char* name) {
 
 // Each function has a twin for large files, whose name has "64" in it. Those that end in "_2" are
 // what programs built with _FORTIFY_SOURCE call.
-#define OPENING_HOOKS(large)                                                                      \
-  HOOK(int, open##large, (const char* name, int flags, ...)) {                                    \
-    va_list rest;                                                                                 \
-    va_start(rest, flags);                                                                        \
-    const mode_t mode = mode_among(flags, rest);                                                  \
-    va_end(rest);                                                                                 \
-    return observe_open(AT_FDCWD, name, flags,                                                    \
-                        [&] { return NEXT(open##large)(name, flags, mode); });                    \
-  }                                                                                               \
-  HOOK(int, openat##large, (int at, const char* name, int flags, ...)) {                          \
-    va_list rest;                                                                                 \
-    va_start(rest, flags);                                                                        \
-    const mode_t mode = mode_among(flags, rest);                                                  \
-    va_end(rest);                                                                                 \
-    return observe_open(at, name, flags,                                                          \
-                        [&] { return NEXT(openat##large)(at, name, flags, mode); });              \
-  }                                                                                               \
-  HOOK(int, __open##large##_2, (const char* name, int flags)) {                                   \
-    return ours_open##large(name, flags, 0);                                                      \
-  }                                                                                               \
-  HOOK(int, __openat##large##_2, (int at, const char* name, int flags)) {                         \
-    return ours_openat##large(at, name, flags, 0);                                                \
-  }                                                                                               \
-  HOOK(int, creat##large, (const char* name, mode_t mode)) {                                      \
-    return ours_open##large(name, O_WRONLY | O_CREAT | O_TRUNC, mode);                            \
-  }                                                                                               \
-  HOOK(int, truncate##large, (const char* name, off_t size)) {                                    \
-    return observe_open(AT_FDCWD, name, O_WRONLY,                                                 \
-                        [&] { return NEXT(truncate##large)(name, size); });                       \
-  }                                                                                               \
-  HOOK(FILE*, fopen##large, (const char* name, const char* mode)) {                               \
-    return observe_stream(name, mode, [&] { return NEXT(fopen##large)(name, mode); });            \
-  }                                                                                               \
-  HOOK(FILE*, freopen##large, (const char* name, const char* mode, FILE* old)) {                  \
-    return observe_stream(name, mode, [&] { return NEXT(freopen##large)(name, mode, old); });     \
-  }                                                                                               \
-  HOOK(int, mkstemp##large, (char* name)) {                                                       \
-    return made_temporary(NEXT(mkstemp##large)(name), name);                                      \
-  }                                                                                               \
-  HOOK(int, mkostemp##large, (char* name, int flags)) {                                           \
-    return made_temporary(NEXT(mkostemp##large)(name, flags), name);                              \
-  }                                                                                               \
-  HOOK(int, mkstemps##large, (char* name, int suffix)) {                                          \
-    return made_temporary(NEXT(mkstemps##large)(name, suffix), name);                             \
-  }                                                                                               \
-  HOOK(int, mkostemps##large, (char* name, int suffix, int flags)) {                              \
-    return made_temporary(NEXT(mkostemps##large)(name, suffix, flags), name);                     \
+#define OPENING_HOOKS(large)                                                                  \
+  HOOK(int, open##large, (const char* name, int flags, ...)) {                                \
+    va_list rest;                                                                             \
+    va_start(rest, flags);                                                                    \
+    const mode_t mode = mode_among(flags, rest);                                              \
+    va_end(rest);                                                                             \
+    return observe_open(AT_FDCWD, name, flags,                                                \
+                        [&] { return NEXT(open##large)(name, flags, mode); });                \
+  }                                                                                           \
+  HOOK(int, openat##large, (int at, const char* name, int flags, ...)) {                      \
+    va_list rest;                                                                             \
+    va_start(rest, flags);                                                                    \
+    const mode_t mode = mode_among(flags, rest);                                              \
+    va_end(rest);                                                                             \
+    return observe_open(at, name, flags,                                                      \
+                        [&] { return NEXT(openat##large)(at, name, flags, mode); });          \
+  }                                                                                           \
+  HOOK(int, __open##large##_2, (const char* name, int flags)) {                               \
+    return ours_open##large(name, flags, 0);                                                  \
+  }                                                                                           \
+  HOOK(int, __openat##large##_2, (int at, const char* name, int flags)) {                     \
+    return ours_openat##large(at, name, flags, 0);                                            \
+  }                                                                                           \
+  HOOK(int, creat##large, (const char* name, mode_t mode)) {                                  \
+    return ours_open##large(name, O_WRONLY | O_CREAT | O_TRUNC, mode);                        \
+  }                                                                                           \
+  HOOK(int, truncate##large, (const char* name, off_t size)) {                                \
+    return observe_open(AT_FDCWD, name, O_WRONLY,                                             \
+                        [&] { return NEXT(truncate##large)(name, size); });                   \
+  }                                                                                           \
+  HOOK(FILE*, fopen##large, (const char* name, const char* mode)) {                           \
+    return observe_stream(name, mode, [&] { return NEXT(fopen##large)(name, mode); });        \
+  }                                                                                           \
+  HOOK(FILE*, freopen##large, (const char* name, const char* mode, FILE* old)) {              \
+    return observe_stream(name, mode, [&] { return NEXT(freopen##large)(name, mode, old); }); \
+  }                                                                                           \
+  HOOK(int, mkstemp##large, (char* name)) {                                                   \
+    return made_temporary(NEXT(mkstemp##large)(name), name);                                  \
+  }                                                                                           \
+  HOOK(int, mkostemp##large, (char* name, int flags)) {                                       \
+    return made_temporary(NEXT(mkostemp##large)(name, flags), name);                          \
+  }                                                                                           \
+  HOOK(int, mkstemps##large, (char* name, int suffix)) {                                      \
+    return made_temporary(NEXT(mkstemps##large)(name, suffix), name);                         \
+  }                                                                                           \
+  HOOK(int, mkostemps##large, (char* name, int suffix, int flags)) {                          \
+    return made_temporary(NEXT(mkostemps##large)(name, suffix, flags), name);                 \
   }
 
 OPENING_HOOKS()

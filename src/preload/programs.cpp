@@ -40,7 +40,8 @@ void search_for_program(const char* name, std::array<char, PATH_MAX>& found) {
   const char* rest = std::getenv("PATH");
   for (rest = rest != nullptr ? rest : "/bin:/usr/bin";; ++rest) {
     const auto length = static_cast<int>(std::strcspn(rest, ":"));
-    std::snprintf(found.data(), found.size(), "%.*s%s%s", length, rest, length > 0 ? "/" : "", name);
+    std::snprintf(found.data(), found.size(), "%.*s%s%s", length, rest, length > 0 ? "/" : "",
+                  name);
     rest += length;
     if (note_program(found.data()) || *rest == '\0') return;
   }
@@ -74,7 +75,8 @@ int observe_start(const char* name, bool searches, Words given, const Start& sta
   const std::size_t room = std::strlen(theirs) + std::strlen(preloadable_path()) + 16;
   char* preload = static_cast<char*>(alloca(room));
   write_preload(preload, room, theirs);
-  for (const char* entry : {static_cast<const char*>(preload), directory_setting(), memory_setting()}) {
+  for (const char* entry :
+       {static_cast<const char*>(preload), directory_setting(), memory_setting()}) {
     if (*entry != '\0') *end++ = entry;
   }
   *end = nullptr;
@@ -109,14 +111,16 @@ HOOK(int, execvp, (const char* name, Words arguments)) {
 }
 
 HOOK(int, posix_spawn,
-     (pid_t * child, const char* name, void* actions, void* options, Words arguments, Words given)) {
+     (pid_t * child, const char* name, void* actions, void* options, Words arguments,
+      Words given)) {
   return observe_start(name, false, given, [&](Words environment) {
     return NEXT(posix_spawn)(child, name, actions, options, arguments, environment);
   });
 }
 
 HOOK(int, posix_spawnp,
-     (pid_t * child, const char* name, void* actions, void* options, Words arguments, Words given)) {
+     (pid_t * child, const char* name, void* actions, void* options, Words arguments,
+      Words given)) {
   return observe_start(name, true, given, [&](Words environment) {
     return NEXT(posix_spawnp)(child, name, actions, options, arguments, environment);
   });

@@ -23,8 +23,8 @@ bool take_verdict(StepRecord& step, const Json& verdict) {
                   .baseline_diffs = part(verdict, "baseline_diffs"),
                   .memory = part(verdict, "memory"),
                   .pictures = field<std::vector<Text>>(verdict, "pictures"),
-.unwatched = field<std::vector<Text>>(verdict, "unwatched"),
-.set_aside = field<std::vector<Text>>(verdict, "set_aside")};
+                  .unwatched = field<std::vector<Text>>(verdict, "unwatched"),
+                  .set_aside = field<std::vector<Text>>(verdict, "set_aside")};
   const char* fault = !step.verdict.executed             ? "failed"
                       : step.verdict.baseline == false   ? "differs from its baseline"
                       : step.verdict.properties == false ? "failed its property checks"

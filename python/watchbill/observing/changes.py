@@ -58,7 +58,9 @@ class _Code:
         self._edited = [name for name, module in self._then.items() if module != self._now[name]]
         drop_stale_bytecode(self._then[name].file for name in self._edited)
         self._import_changes = [
-            (file, line, *change) for file, line, reads in loaded.reads for change in reads.changes()
+            (file, line, *change)
+            for file, line, reads in loaded.reads
+            for change in reads.changes()
         ]
         self._reasons: dict[str, str] = {}
 
@@ -120,8 +122,12 @@ class _Code:
 
     def _differences(self, before: Reached, after: Reached) -> list[str]:
         """Among the parts that either reaches. Order matters only among those with one label."""
-        wanted = {(home, part.digest) for each in (before, after) for part, home in each.parts.items()}
-        labels = {(home, part.label) for each in (before, after) for part, home in each.parts.items()}
+        wanted = {
+            (home, part.digest) for each in (before, after) for part, home in each.parts.items()
+        }
+        labels = {
+            (home, part.label) for each in (before, after) for part, home in each.parts.items()
+        }
 
         def digests(program: Program) -> dict[tuple[str, str], list[str]]:
             table: dict[tuple[str, str], list[str]] = {key: [] for key in labels}

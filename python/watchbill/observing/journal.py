@@ -36,7 +36,11 @@ def file_clock() -> int:
 
 
 def start(
-    directory: str | None = None, began: int = 0, *, everywhere: bool = False, forwards: bool = False
+    directory: str | None = None,
+    began: int = 0,
+    *,
+    everywhere: bool = False,
+    forwards: bool = False,
 ) -> None:
     """Give this process a journal, which this thread writes only inside a `Span` or `everywhere`.
 

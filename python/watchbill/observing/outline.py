@@ -104,7 +104,9 @@ class _Reader:
         elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
             self._call_for_effect(node.value, scope)
         elif isinstance(node, ast.Call) and _words(node.func)[-1:] in [(n,) for n in _IMPORTERS]:
-            name = node.args[0].value if node.args and isinstance(node.args[0], ast.Constant) else ""
+            name = (
+                node.args[0].value if node.args and isinstance(node.args[0], ast.Constant) else ""
+            )
             is_plain = isinstance(name, str) and name[:1].isidentifier()
             scope.part.uses.add(tuple(str(name).split(".")) if is_plain else ANY_MODULE)
         elif isinstance(getattr(node, "ctx", None), ast.Store | ast.Del):
@@ -234,7 +236,9 @@ def _bound_in(nodes: list[ast.stmt]) -> set[str]:
 
 
 def _declared_global(nodes: list[ast.stmt]) -> set[str]:
-    return {name for node in _in_scope(nodes) if isinstance(node, ast.Global) for name in node.names}
+    return {
+        name for node in _in_scope(nodes) if isinstance(node, ast.Global) for name in node.names
+    }
 
 
 def _aliases_in(nodes: list[ast.stmt]) -> dict[str, list[ast.expr]]:

@@ -42,7 +42,9 @@ class PieceWatch:
             new = {name: each for name, each in users_modules().items() if name not in known}
             if not new:
                 return
-            loaded = {name: as_loaded(str(m.__file__), since=self._since) for name, m in new.items()}
+            loaded = {
+                name: as_loaded(str(m.__file__), since=self._since) for name, m in new.items()
+            }
             self.snapshot = Snapshot(known | loaded, reads=self.snapshot.reads)
             for name, value in _globals(new).items():
                 if not callable(value) and not isinstance(value, ModuleType):
@@ -108,7 +110,11 @@ class Observation:
         values = self._watch.values
         if basis is None or basis.ran is None:
             return values
-        return {name: value for name, value in values.items() if name.rpartition(".")[2] in calls.names_used}
+        return {
+            name: value
+            for name, value in values.items()
+            if name.rpartition(".")[2] in calls.names_used
+        }
 
 
 def _globals(modules: dict[str, ModuleType] | None = None) -> dict[str, object]:
@@ -129,6 +135,8 @@ def _state() -> dict[str, tuple[int, int]]:
     state = {}
     for name, value in _globals().items():
         inner = list(vars(value).values()) if isinstance(value, type) else [value]
-        sizes = (len(each) if isinstance(each, dict | list | set) else _cached(each) for each in inner)
+        sizes = (
+            len(each) if isinstance(each, dict | list | set) else _cached(each) for each in inner
+        )
         state[name] = id(value), hash((*map(id, inner), *sizes))
     return state

@@ -126,7 +126,9 @@ class Program:
                 for name in self.resolve(chain)[0]:
                     if name[1] not in self.outlines[name[0]].imported:
                         self._changers[name].append(part)
-            libraries = set[str]().union(*(self.resolve(each)[1] for each in part.changes | part.calls))
+            libraries = set[str]().union(
+                *(self.resolve(each)[1] for each in part.changes | part.calls)
+            )
             if libraries - {"watchbill"} and not part.is_method:
                 self._for_all.append(part)
         for module, outline in self.outlines.items():
@@ -160,7 +162,9 @@ class Program:
                 waiting.extend(self._with_callers(self._changers.get(name, ()), traced))
                 if not attribute:
                     waiting.extend(self.outlines[module].statements)
-                    for each in {each for part in self.outlines[module].statements for each in part.binds}:
+                    for each in {
+                        each for part in self.outlines[module].statements for each in part.binds
+                    }:
                         follow((*module.split("."), each))
 
         waiting += self._with_callers(self._for_all, traced)

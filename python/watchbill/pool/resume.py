@@ -102,7 +102,9 @@ class _Piece:
         for path, state in sorted(self._record.files.items()):
             if self._step is not None and self._is_hidden(path, state):
                 with journal.paused(False):  # so that the directories are on record as the step's
-                    os.makedirs(path if state == DIRECTORY else os.path.dirname(path), exist_ok=True)
+                    os.makedirs(
+                        path if state == DIRECTORY else os.path.dirname(path), exist_ok=True
+                    )
                 if state != DIRECTORY:
                     bring_back(self._step, path)
         print("skipped: it has finished before, and nothing has changed")
@@ -135,10 +137,14 @@ class _Piece:
                 )
         now = {path: version for each in self._outputs for path, version in versions(each).items()}
         written = {path for path in now if now[path] != before.get(path, {}).get(path)}
-        written = {path for path in written if path not in old or path in seen.changed or path in before}
+        written = {
+            path for path in written if path not in old or path in seen.changed or path in before
+        }
         if self._step and observation.is_alone:  # or the step's next attempt would delete these
             written.update(path for path in seen.made if path.startswith(f"{self._step}/"))
-        files = {path: state for path in written if (state := state_of(path)) and "/.tmp/" not in path}
+        files = {
+            path: state for path in written if (state := state_of(path)) and "/.tmp/" not in path
+        }
         basis = observation.basis(seen, self._roots, self._store)
         made = sorted(files.keys() - old)
         self._write(self._digest, dict(files), made, basis, observation.values(basis), result)

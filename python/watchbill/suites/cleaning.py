@@ -22,7 +22,11 @@ def clean(directories: set[str], others: set[str]) -> None:
         files.restore_originals()
         with files.made as made:
             for path in sorted(made.files, reverse=True):
-                if is_within(path, directory) and not made.discard(path) and not os.path.isdir(path):
+                if (
+                    is_within(path, directory)
+                    and not made.discard(path)
+                    and not os.path.isdir(path)
+                ):
                     made.set_aside(path, "was edited, so cleaning keeps it")
             remove_configs(made)
         for name in (RECORDS, HIDDEN):

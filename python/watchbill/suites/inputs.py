@@ -7,7 +7,13 @@ from typing import Any
 
 from watchbill.step import Step
 from watchbill.suites import beside, cache, databases
-from watchbill.suites.placing import copy_input, drop_old_links, link_input, made_in, write_generated
+from watchbill.suites.placing import (
+    copy_input,
+    drop_old_links,
+    link_input,
+    made_in,
+    write_generated,
+)
 from watchbill.workdir.made import Made, stamp
 from watchbill.workdir.step_files import require_own
 

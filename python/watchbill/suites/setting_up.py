@@ -140,7 +140,9 @@ class SetUp:
         config = self.request.config_for(component, self.machine_files)
         self.files.adopt(config, Layers({}, {}))
         with self.users_code():
-            component.configure(config, [each for each in self.tasks if each.component is component])
+            component.configure(
+                config, [each for each in self.tasks if each.component is component]
+            )
         return config
 
     def place(self, member: Member) -> None:
@@ -229,7 +231,9 @@ class SetUp:
         for path, step in self.steps.items():
             entry = describer.describe(step, from_setup[path], self.asked.get(path, []))
             self.catalog.steps[path] = {**entry, "suite": self.request.suite}
-            made_in(step.work_dir).write(f"{step.work_dir}/{pickles.STEP}", pickles.dumps(step, step))
+            made_in(step.work_dir).write(
+                f"{step.work_dir}/{pickles.STEP}", pickles.dumps(step, step)
+            )
         self.catalog.code.update(code.table)
 
     def record_task(self, task: Task) -> None:
@@ -251,7 +255,9 @@ class SetUp:
             "option": text,
         }
         contents = {"name": "task", "tasks": {task.path: task}, "work_dir": self.work_dir}
-        made_in(task.work_dir).write(f"{task.work_dir}/{pickles.TASK}", pickles.dumps(contents, task))
+        made_in(task.work_dir).write(
+            f"{task.work_dir}/{pickles.TASK}", pickles.dumps(contents, task)
+        )
 
     def record_suite(self, config: Config, facts: dict[str, str]) -> None:
         suite, tasks = self.request.suite, {task.path: task for task in self.tasks}
@@ -259,7 +265,9 @@ class SetUp:
             os.makedirs(f"{self.work_dir}/{directory}", exist_ok=True)
         link_load_script(self.work_dir)
         contents = {"name": suite, "tasks": tasks, "work_dir": self.work_dir}
-        made_in(self.work_dir).write(f"{self.work_dir}/{suite}.pickle", pickles.dumps(contents, None))
+        made_in(self.work_dir).write(
+            f"{self.work_dir}/{suite}.pickle", pickles.dumps(contents, None)
+        )
         self.catalog.configs.update(self.files.write())
         self.catalog.suites[suite] = {
             "tasks": list(tasks),
@@ -271,6 +279,8 @@ class SetUp:
             self.catalog.steps[path]["options"] = answers_to(questions)
         self.catalog.written = sorted(filter(os.path.isfile, self.written))
         is_known = calls.tool is not None
-        self.catalog.ran = {file: sorted(each) for file, each in self.ran.items()} if is_known else None
+        self.catalog.ran = (
+            {file: sorted(each) for file, each in self.ran.items()} if is_known else None
+        )
         save_records()
         self.catalog.write()

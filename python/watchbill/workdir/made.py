@@ -118,7 +118,9 @@ class Made:
         inside = f"{self.directory}/"
         files = {path.removeprefix(inside): entry for path, entry in self.files.items()}
         if files:
-            write_atomically(inside + RECORD, json.dumps({"version": VERSION, "files": files}).encode())
+            write_atomically(
+                inside + RECORD, json.dumps({"version": VERSION, "files": files}).encode()
+            )
         else:
             remove(inside + RECORD)
         self._saved = dict(self.files)

@@ -168,7 +168,9 @@ class Planner:
                 self.require_finished(other, path)
         if "pool" in step:
             step["pool"] = {**step["pool"], "engine": self.engine(entry)}
-        if self.mode != "plan" and (edit := self.judge.changed_options(entry.get("options", {}), {})):
+        if self.mode != "plan" and (
+            edit := self.judge.changed_options(entry.get("options", {}), {})
+        ):
             raise StaleSetUp(entry["suite"], path, edit)
         step["finished"], step["rerun_reason"], basis = self.judge.standing(directory, entry)
         if basis is not None:

@@ -92,7 +92,9 @@ class StepFiles:
         made = self.made
         for path, (origin, state) in list(made.files.items()):
             if origin.startswith(EDITED):
-                if state_of(path) in (state, None) and os.path.lexists(hiding_place(self.home, path)):
+                if state_of(path) in (state, None) and os.path.lexists(
+                    hiding_place(self.home, path)
+                ):
                     bring_back(self.home, path)
                     state = None
                 remove(hiding_place(self.home, path))
@@ -140,7 +142,9 @@ class StepFiles:
             if path in links and os.path.islink(path) and os.path.isfile(path):
                 continue
             overlaps = any(is_within(path, each) or is_within(each, path) for each in inputs)
-            is_theirs = os.path.isdir(path) and not is_within(os.path.realpath(path), self._real_home)
+            is_theirs = os.path.isdir(path) and not is_within(
+                os.path.realpath(path), self._real_home
+            )
             require_own(made, step, path)
             if overlaps or is_theirs or is_within(self.home, path):
                 self._before[path] = versions(path)
@@ -245,7 +249,9 @@ class StepFiles:
 def versions(path: str) -> dict[str, str | None]:
     """Of the path and all that is in it. They change whenever a file is written."""
     # A copy may keep its original's time of modification, but not its time of change.
-    paths = [each.replace("/./", "/").removesuffix("/.") for each in tree(f"{path}/.") or tree(path)]
+    paths = [
+        each.replace("/./", "/").removesuffix("/.") for each in tree(f"{path}/.") or tree(path)
+    ]
     return {each: f"{state_of(each)} {os.lstat(each).st_ctime_ns}" for each in paths}
 
 
