@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from watchbill import _core
@@ -61,7 +62,8 @@ def set_up_again(command: str, arguments: list[Any], request: dict[str, Any], cw
     """Repeat a set-up, from the directory where it was asked for."""
     if os.path.isdir(cwd):
         os.chdir(cwd)
-    (set_up_suite if command == "suite" else set_up_tasks)(*arguments, request)  # type: ignore[operator]
+    commands: dict[str, Callable[..., object]] = {"setup": set_up_tasks, "suite": set_up_suite}
+    commands[command](*arguments, request)
 
 
 def _again(command: str, arguments: list[Any], request: dict[str, Any]) -> dict[str, object]:
@@ -69,7 +71,7 @@ def _again(command: str, arguments: list[Any], request: dict[str, Any]) -> dict[
     return {"command": command, "arguments": arguments, "request": request, "cwd": os.getcwd()}
 
 
-def _observe_set_up(source: Source) -> None:
+def observe_set_up(source: Source) -> None:
     """From here on, which leaves out the imports: those are observed where the steps run."""
     from watchbill.observing import calls, journal, places
 
@@ -107,7 +109,7 @@ def set_up_tasks(
     checked = Request(**request, again=again)
     catalog = Catalog.to_extend(checked.work_dir)
     found = find_source(source)
-    _observe_set_up(found)
+    observe_set_up(found)
     return SetUp(found, choose(found, tasks, numbers, cached, free_running), checked, catalog).run()
 
 
@@ -126,7 +128,7 @@ def set_up_suite(
     config = f"{stem}.cfg" if os.path.exists(f"{stem}.cfg") else None
     again = _again("suite", [source, component, suite], request)
     checked = Request(suite=os.path.basename(stem), suite_config=config, again=again, **request)
-    _observe_set_up(found)
+    observe_set_up(found)
     return SetUp(found, read_suite(file, found), checked, catalog).run()
 
 

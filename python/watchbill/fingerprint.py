@@ -37,6 +37,7 @@ class Fingerprinter:
     def __init__(self, stand_in: Callable[[object], object] | None = None) -> None:
         self.modules: set[str] = set()  # that define the classes and functions met
         self.named: set[str] = set()  # the dotted names of those, and of the modules met
+        self.words: set[str] = set()  # the globals and attributes that their code mentions
         self._stand_in = stand_in
         self._open: dict[int, int] = {}
         self._done: dict[int, tuple[object, str]] = {}
@@ -99,6 +100,7 @@ class Fingerprinter:
             body = self._function(value) if kind is types.FunctionType else ""
             return f"{value.__module__}:{value.__qualname__}({body})"
         if kind is types.CodeType:
+            self.words.update(value.co_names)
             return f"code({self._each((value.co_code, value.co_consts, value.co_names))})"
         return self._reduced(value)
 

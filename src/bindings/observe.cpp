@@ -75,13 +75,6 @@ void bind_observe(nb::module_& module) {
   using observe::Observer;
   nb::class_<Observer::SpanId>(module, "Span");  // NOLINT(bugprone-unused-raii)
   nb::class_<Observer>(module, "Observer")
-      .def_static(
-          "attach",
-          [](const nb::str& package) {
-            if (this_observer == nullptr) this_observer = new Observer(encoded(package));
-            return this_observer;
-          },
-          nb::arg("package"), nb::rv_policy::reference)
       .def(
           "start",
           [](Observer& observer, const std::optional<nb::str>& setting, bool forwards) {
@@ -108,6 +101,13 @@ void bind_observe(nb::module_& module) {
           },
           nb::arg("span"));
 
+  module.def(
+      "attach_observer",
+      [](const nb::str& package) {
+        if (this_observer == nullptr) this_observer = new Observer(encoded(package));
+        return this_observer;
+      },
+      nb::arg("package"), nb::rv_policy::reference);
   module.def("summarise_journal", &summarise, nb::arg("memory"), nb::arg("files"));
   module.def(
       "first_change",

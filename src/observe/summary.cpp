@@ -230,7 +230,7 @@ Summary summarise(std::string_view memory, std::span<const std::string_view> fil
   });
   std::erase_if(summary.unobserved, [&](const auto& path) { return started.contains(path); });
 
-  if (files.size() > 1) std::ranges::stable_sort(changed, {}, &Event::time);
+  std::ranges::stable_sort(changed, {}, &Event::time);
   Changes changes(summary);
   for (const Event& event : changed) changes.apply(event);
   std::erase_if(summary.listed, [&](const auto& each) { return changes.touched(each.first); });

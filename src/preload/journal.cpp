@@ -188,7 +188,8 @@ void note(Kind kind, std::string_view text, std::int64_t size, std::int64_t time
   entry->time = time;
   std::ranges::copy(second, std::ranges::copy(text, buffer + sizeof(Entry)).out + 1);
   if (!is_change(kind) && is_repeat(buffer, length)) return;
-  if (is_change(kind)) {
+  // A step that only empties its directory must not find a new file there.
+  if (is_change(kind) && (kind != Kind::deleted || journal_file.descriptor >= 0)) {
     entry->in_file = true;
     entry->in_file = append_to_file(buffer, length);
   }
@@ -202,7 +203,7 @@ void note_status(Kind kind, const FullPath& path, const struct stat* status) {
   note(kind, path.text(), status->st_size, nanoseconds(status->st_mtim));
 }
 
-void note_change(Kind kind, const FullPath& path) { note(kind, path.text(), 0, file_clock()); }
+void note_change(Kind kind, const FullPath& path) { note(kind, path.text(), 0, time_now()); }
 
 bool status_of(int directory, const char* path, struct stat& status, int flags) {
   return syscall(SYS_newfstatat, directory, path, &status, flags) == 0;
@@ -216,9 +217,9 @@ std::int64_t nanoseconds(const timespec& time) {
   return std::int64_t{time.tv_sec} * 1'000'000'000 + time.tv_nsec;
 }
 
-std::int64_t file_clock() {
+std::int64_t time_now(clockid_t clock) {
   timespec now;
-  clock_gettime(CLOCK_REALTIME_COARSE, &now);
+  clock_gettime(clock, &now);
   return nanoseconds(now);
 }
 

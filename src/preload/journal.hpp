@@ -5,6 +5,7 @@
 
 #include <array>
 #include <climits>
+#include <ctime>
 #include <string_view>
 
 #include "preload/protocol.hpp"
@@ -39,7 +40,7 @@ bool status_of(int directory, const char* path, struct stat& status, int flags =
 bool status_of(int descriptor, struct stat& status);
 
 std::int64_t nanoseconds(const timespec& time);
-std::int64_t file_clock();  // never later than the time given to a file that changes afterwards
+std::int64_t time_now(clockid_t clock = CLOCK_REALTIME);
 
 // "NAME=value" of the journal's variables, for programs that this process starts; "" if not set.
 const char* directory_setting();

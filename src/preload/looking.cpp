@@ -77,7 +77,8 @@ void listing(int directory, const char* name, void* caller = nullptr) {
   if (!path || (caller != nullptr && is_pythons_importer(caller))) return;
   struct stat status;
   if (!status_of(directory, name, status)) return note_status(Kind::looked, path, nullptr);
-  note(Kind::listed, path.text(), file_clock(), nanoseconds(status.st_mtim));
+  // The kernel takes the times of files from this clock.
+  note(Kind::listed, path.text(), time_now(CLOCK_REALTIME_COARSE), nanoseconds(status.st_mtim));
 }
 
 // glob lists directories by calls of its own, unless it is given these.

@@ -33,7 +33,7 @@ int observe_rename(int from, const char* old_name, int to, const char* name, con
   const int result = rename();
   saved.value = errno;
   if (result == 0) {
-    note(Kind::renamed, FullPath(from, old_name).text(), existed ? 1 : 0, file_clock(),
+    note(Kind::renamed, FullPath(from, old_name).text(), existed ? 1 : 0, time_now(),
          FullPath(to, name).text());
   }
   return result;

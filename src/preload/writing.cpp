@@ -70,7 +70,7 @@ HOOK(int, close, (int file)) {
   const int result = NEXT(close)(file);
   if (result < 0 && is_out_of_room() && observing()) {
     const SavedErrno saved;
-    note(Kind::cut_short, "a file that it closed", 0, file_clock());
+    note(Kind::cut_short, "a file that it closed", 0, time_now());
   }
   return result;
 }

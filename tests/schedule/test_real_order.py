@@ -4,16 +4,15 @@
 def test_the_last_runs_durations_order_the_next(make_suite):
     source = """
         @step()
-        def quick(self): return {0}
+        def quick(self): pass
 
         @step()
         def slow(self): time.sleep(1)
     """
-    suite = make_suite()
+    suite = make_suite(source)
     orders = []
-    for edition in range(2):
-        suite.write(source.format(edition))
-        suite.run("--cores-per-node", 1)
+    for _ in range(2):
+        suite.run("--cores-per-node", 1, "--rerun", "*")
         orders.append([event["step"] for event in suite.events("step_started")])
     assert orders == [["c/quick", "c/slow"], ["c/slow", "c/quick"]]
 

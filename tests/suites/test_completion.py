@@ -76,8 +76,7 @@ def test_each_cause_reruns_the_step_and_its_descendants_and_is_given(finished):
     for reason, change in changes.items():
         change()
         assert reason in finished.run()
-        # The module of "other" imports the helper too, by way of `steps`.
-        assert sorted(finished.ran()) == ["a", "b", *(["other"] if "source" in reason else [])]
+        assert sorted(finished.ran()) == ["a", "b"]
         assert reason in finished.reasons()["a"]
     assert finished.output("b").read_text() == "b new2"
 

@@ -12,14 +12,14 @@ from watchbill.errors import Refusal
 from watchbill.lifecycle.scratch import close_scratch, open_scratch
 from watchbill.lifecycle.waiting import await_files
 from watchbill.observing import imports, journal
-from watchbill.observing.basis import Basis, require_room, unwatched
+from watchbill.observing.basis import Basis, cut_short, require_room, unwatched
 from watchbill.replacing import remove
 from watchbill.step import SCRATCH, Step
 from watchbill.text_files import read_bytes
 from watchbill.workdir import completion, piece_records
 from watchbill.workdir.catalog import SNAPSHOTS
-from watchbill.workdir.made import BY_STEP, is_within, stamp
-from watchbill.workdir.step_files import StepFiles
+from watchbill.workdir.made import directories_of, stamp
+from watchbill.workdir.step_files import StepFiles, hiding_place
 
 
 class Attempt:
@@ -48,8 +48,8 @@ class Attempt:
         files.restore_originals()
         await_files(facts["awaited"], "input", facts["config"])
         finished = piece_records.finished_files(home) if step.uses_pool else {}
-        inputs = [*step.inputs, *facts["kept"]]
-        files.prepare(step.path, step.outputs, inputs, facts.get("links", {}), finished)
+        inputs = {*step.inputs, *facts["kept"]}
+        files.prepare(step.path, inputs, facts.get("links", {}), finished)
         for name in set(os.listdir(home)).intersection(completion.SIDE_FILES):
             files.made.clear(f"{home}/{name}", "the step's verdict")
         self.inputs = {path: stamp(path, home) for path in facts["watched"]}
@@ -74,16 +74,16 @@ class Attempt:
                 self._settle(span, failure)
 
     def _settle(self, span: journal.Span, failure: BaseException | None) -> None:
-        journals = [read_bytes(file) or b"" for file in self.files.journals()]
-        self._seen = seen = journal.Seen.of(span.entries, journals)
+        journals = self.files.journals()
+        self._seen = seen = journal.Seen.of(span.entries, [read_bytes(f) or b"" for f in journals])
         gaps = unwatched(seen) + ["some of its reads"] * (span.lost or not seen.whole)
         if gaps and span.is_observed:
             self._verdict["unwatched"] = gaps
-        outputs = [os.path.join(self._home, path) for path in self._step.outputs]
+        passed = failure is None and not cut_short(seen)
         try:
-            self.files.settle(seen, outputs, passed=failure is None and not seen.cut_short)
+            self.files.settle(seen, journals, saw_all=span.is_observed and not gaps, passed=passed)
         except OSError:
-            if failure is None and not seen.cut_short:  # or that is the more telling error
+            if passed:  # or else its own is the more telling error
                 raise
         if failure is None:
             require_room(seen)
@@ -101,22 +101,17 @@ class Attempt:
             return None
         step, facts, home = self._step, self._facts, self._home
         # An input that the step itself changes would otherwise make it stale for ever.
-        changed = [
-            path
-            for path, entry in self.files.made.files.items()
-            if entry.origin == BY_STEP or path in self.files.made.noted
-        ]
-        for path in self.inputs:
-            is_tree = os.path.isdir(path) and any(is_within(each, path) for each in changed)
-            if is_tree or path in facts["kept"] or path in self.files.made.noted:
-                self.inputs[path] = stamp(path, home)
+        written = self.files.made.noted
+        changed = written.union(facts["kept"], *map(directories_of, written))
+        self.inputs |= {path: stamp(path, home) for path in changed & self.inputs.keys()}
         roots = facts.get("roots", imports.snapshot.modules)
         basis = Basis.of(self._seen, imports.snapshot, roots, f"{step.base_work_dir}/{SNAPSHOTS}")
+        for path in basis.reads.contents.keys() & written:
+            basis.reads.also_accept(path, hiding_place(home, path))
+        # The declared inputs that are in its own directory are watched by their contents.
+        own = {name for path in facts["kept"] if (name := path.removeprefix(f"{home}/")) != path}
         for directory in {home, os.path.realpath(home)}:
-            own = (path.rpartition("/") for path in facts["kept"])
-            basis.reads.take(directory, {name for above, _, name in own if above == home})
-            basis.reads.leave_out_ours(directory)
-        basis.reads.leave_out_ours(step.base_work_dir)
+            basis.reads.take(directory, own)
         return {
             "attributes": facts["attributes"],
             "config": facts["config"],

@@ -65,11 +65,15 @@ def unwatched(seen: Seen) -> list[str]:
     return list(dict.fromkeys(gaps))
 
 
-def require_room(seen: Seen) -> None:
+def cut_short(seen: Seen) -> list[str]:
     """A program may not notice that a write failed, least of all the last one as a file closes."""
-    for path in sorted(seen.cut_short):
-        if not path.startswith("/") or (path in seen.made or path in seen.changed):
-            raise Refusal(
-                f"a write to {path} failed, so the file is cut short",
-                "free some space on its disk, or raise your quota, and run again",
-            )
+    written = (p for p in seen.cut_short if p[0] != "/" or p in seen.made or p in seen.changed)
+    return sorted(written)
+
+
+def require_room(seen: Seen) -> None:
+    for path in cut_short(seen):
+        raise Refusal(
+            f"a write to {path} failed, so the file is cut short",
+            "free some space on its disk, or raise your quota, and run again",
+        )

@@ -16,7 +16,8 @@ from watchbill.observing.places import is_users_source
 
 monitoring: Any = getattr(sys, "monitoring", None)
 tool: int | None = None  # our number with `monitoring`, while calls are watched
-names_used: set[str] = set()  # the globals and attributes in the functions that have run here
+# The globals and attributes that each function mentions, by its file and qualified name.
+words: dict[tuple[str, str], set[str]] = {}
 
 _FREE_TOOLS = (4, 3)  # the others are set aside for debuggers, coverage and the like
 
@@ -46,7 +47,7 @@ def note_call(code: CodeType, _offset: int) -> object:
         if code.co_name == "<module>":
             journal.note("module", file, str(sys._getframe(1).f_globals.get("__name__")))
         else:
-            names_used.update(code.co_names)
+            words.setdefault((file, code.co_qualname), set()).update(code.co_names)
             journal.note("ran", file, code.co_qualname, str(code.co_firstlineno))
     return monitoring.DISABLE
 

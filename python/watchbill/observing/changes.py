@@ -15,7 +15,8 @@ from watchbill.workdir.bytecode import drop_stale_bytecode
 
 if TYPE_CHECKING:
     from watchbill.observing.outline import Part
-    from watchbill.observing.reach import Program, Reached
+    from watchbill.observing.program import Program
+    from watchbill.observing.reach import Reach
 
 
 class Changes:
@@ -73,72 +74,68 @@ class _Code:
 
     @functools.cached_property
     def _programs(self) -> tuple[Program, Program]:
-        from watchbill.observing.reach import Program
+        from watchbill.observing.program import Program
 
         earlier = self._loaded.ran_at_import, self._loaded.ran_at_set_up
-        late = self._late.modules.keys()
-        return Program(self._then, late, *earlier), Program(self._now, late, *earlier)
+        return Program(self._then, *earlier), Program(self._now, *earlier)
 
     def _judge(self, basis: Basis, shorten: Callable[[str], str]) -> str:
         then, now = self._programs
         for name in self._edited:
-            file = self._then[name].file
-            is_script = name == file
+            file, text = self._then[name]
             before, after = then.outlines[name].digest, now.outlines[name].digest
-            if self._then[name].text is None or not after or (is_script and before != after):
+            is_script = name == file  # it ran in another Python, and so counts as a whole
+            if text is None or not after or (is_script and before != after):
                 return f"its source changed ({os.path.basename(file)})"
 
-        before_parts, after_parts = (self._reach(each, then, basis) for each in (then, now))
-        if labels := self._differences(before_parts, after_parts):
+        reach, reach_now = self._reach(then, basis), self._reach(now, basis)
+        if labels := self._differences(reach.with_declarations(), reach_now.with_declarations()):
             return f"its source changed{listed(labels)}"
+        statements = [part for part in reach.parts if part.statement is None]
         for file, line, path, what in self._import_changes:
-            statements = (part for part in before_parts.parts if part.statement is None)
-            if (
-                not file
-                or library_of(path) in before_parts.libraries
-                or any(
-                    line in part.lines and self._then[before_parts.parts[part]].file == file
-                    for part in statements
-                )
-            ):
+            readers = (
+                self._then[then.home[part]].file for part in statements if line in part.lines
+            )
+            if not file or library_of(path) in reach.libraries or file in readers:
                 return f"{shorten(path)}, which its code used as it was imported, {what}"
         return ""
 
-    def _reach(self, program: Program, then: Program, basis: Basis) -> Reached:
-        functions: list[Part] = []
-        for name, outline in program.outlines.items():
-            ran = (basis.ran or {}).get(self._then[name].file, ())
-            functions += (part for each, _ in ran for part in outline.functions.get(each, ()))
-            # A lambda has no name, so it is found by its line then and by its text now.
-            lines = {line for each, line in ran if each == "<lambda>"}
-            known = {part.digest for part in then.outlines[name].lambdas if part.lines[0] in lines}
-            functions += (part for part in outline.lambdas if part.digest in known)
-        roots = [tuple(root.split(".")) for root in basis.roots]
-        reached = program.reach(functions, roots, exact=basis.ran is not None)
-        # A module that it loaded by some means that the code does not show.
-        hidden = self._late.modules.keys() - set(reached.parts.values())
-        roots += (tuple(name.split(".")) for name in hidden if name != self._then[name].file)
-        return program.reach(functions, roots, exact=basis.ran is not None) if hidden else reached
+    def _reach(self, program: Program, basis: Basis) -> Reach:
+        from watchbill.observing.reach import Reach
 
-    def _differences(self, before: Reached, after: Reached) -> list[str]:
-        """Among the parts that either reaches. Order matters only among those with one label."""
+        functions = program.named(basis.ran)
+        # A lambda has no name, so it is found by its line then and by its text now.
+        for name, outline in self._programs[0].outlines.items():
+            ran = (basis.ran or {}).get(self._then[name].file, ())
+            lines = {line for each, line in ran if each == "<lambda>"}
+            known = {part.digest for part in outline.lambdas if part.lines[0] in lines}
+            functions.update(
+                each for each in program.outlines[name].lambdas if each.digest in known
+            )
+        reach = Reach(program, None if basis.ran is None else functions, basis.roots)
+        # These it loaded by some means that its code does not show.
+        hidden = self._late.modules.keys() - {program.home[part] for part in reach.parts}
+        reach.extend(name for name in hidden if name != self._then[name].file)
+        return reach
+
+    def _differences(self, *reached: set[Part]) -> list[str]:
+        """Among the parts reached then or now. Order matters only among those with one label."""
         wanted = {
-            (home, part.digest) for each in (before, after) for part, home in each.parts.items()
-        }
-        labels = {
-            (home, part.label) for each in (before, after) for part, home in each.parts.items()
+            (program.home[part], part.label, part.digest)
+            for program, parts in zip(self._programs, reached, strict=True)
+            for part in parts
         }
 
         def digests(program: Program) -> dict[tuple[str, str], list[str]]:
-            table: dict[tuple[str, str], list[str]] = {key: [] for key in labels}
-            for part, home in program.home.items():
-                if (home, part.digest) in wanted and (home, part.label) in labels:
-                    table[home, part.label].append(part.digest)
+            table: dict[tuple[str, str], list[str]] = {}
+            for part, module in program.home.items():
+                if (module, part.label, part.digest) in wanted:
+                    table.setdefault((module, part.label), []).append(part.digest)
             return table
 
         old, new = map(digests, self._programs)
         return [
             f"{label} in {os.path.basename(self._then[module].file)}"
-            for module, label in sorted(labels)
-            if old[module, label] != new[module, label]
+            for module, label in sorted(old.keys() | new.keys())
+            if old.get((module, label)) != new.get((module, label))
         ]

@@ -24,13 +24,16 @@ class Reads:
     # By directory: each name and its stamp, with a NUL after both. A step may read a million files,
     # so Python takes this text apart only where it must.
     stamps: dict[str, str] = field(default_factory=dict)
-    contents: dict[str, list[str]] = field(default_factory=dict)  # a stamp, then a digest
+    contents: dict[str, list[str]] = field(default_factory=dict)  # a stamp, then digests
     listings: dict[str, str] = field(default_factory=dict)  # a digest of the names
 
     @classmethod
     def of(cls, seen: Seen) -> Reads:
         """All but the user's own modules, which count by their code."""
         reads = cls({place: text for place, text in seen.files.items() if not is_irrelevant(place)})
+        for directory, text in list(reads.stamps.items()):
+            if ".tmp\0present" in text or ".placed.json\0" in text:
+                reads.take(directory, set(filter(_is_ours, text.split("\0")[::2])))
         for path, stamp in seen.sources.items():
             if not is_users_source(path) and not is_irrelevant(os.path.dirname(path)):
                 reads.add(path, stamp)
@@ -59,11 +62,6 @@ class Reads:
         self.stamps[directory] = "".join(kept)
         return taken
 
-    def leave_out_ours(self, directory: str) -> None:
-        """For a step that goes through every file of a directory in which watchbill writes."""
-        if ".placed.json\0" in self.stamps.get(directory, ""):
-            self.take(directory, set(filter(_is_ours, self.stamps[directory].split("\0")[::2])))
-
     def count_by_contents(self, directory: str, names: Collection[str]) -> None:
         """For files that are written afresh at each set-up, mostly with what they held before."""
         for path, stamp in self.take(directory, names).items():
@@ -72,8 +70,12 @@ class Reads:
             else:
                 self.add(path, stamp)
 
+    def also_accept(self, path: str, original: str) -> None:
+        """For a file that the step edits in place, and that each set-up then writes afresh."""
+        self.contents[path] += filter(None, [_digest_of(original)])
+
     def places(self, detailed: Collection[str]) -> Iterator[str]:
-        """The directories that it used a file in, or in the `detailed` ones the files themselves."""
+        """The directories that it used, and in those that are `detailed` the files too."""
         yield from self.listings
         for directory, text in self.stamps.items():
             words = text.split("\0")
@@ -89,8 +91,8 @@ class Reads:
                 name, before, now = change
                 what = "is gone" if now == "absent" else "changed"
                 yield f"{directory}/{name}", "is there now" if before == "absent" else what
-        for path, (stamp, contents) in self.contents.items():
-            if not has_stamp(path, stamp) and _digest_of(path) != contents:
+        for path, (stamp, *digests) in self.contents.items():
+            if not has_stamp(path, stamp) and _digest_of(path) not in digests:
                 yield path, "changed" if os.path.exists(path) else "is gone"
         for directory, names in self.listings.items():
             if not os.path.isdir(directory) or _names_digest(os.listdir(directory)) != names:

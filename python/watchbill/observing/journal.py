@@ -22,7 +22,7 @@ _FILE_CLOCK = 5  # CLOCK_REALTIME_COARSE, from which the kernel takes the times 
 
 
 def _attach() -> _core.Observer:
-    return _core.Observer.attach(os.path.dirname(_core.__file__))
+    return _core.attach_observer(os.path.dirname(_core.__file__))
 
 
 # A Python program that a step has started reports to that step's journal.
@@ -76,7 +76,7 @@ def forward() -> None:
 
 
 def replay_once(key: str, entries: bytes) -> None:
-    """Count what another span saw as seen here too, unless that was done since a span last began."""
+    """Count what another span saw as seen here too, once for each span that begins here."""
     if _observer is not None and key not in _replayed:
         _replayed.add(key)
         _observer.replay(entries)

@@ -110,8 +110,9 @@ class _Reader:
             is_plain = isinstance(name, str) and name[:1].isidentifier()
             scope.part.uses.add(tuple(str(name).split(".")) if is_plain else ANY_MODULE)
         elif isinstance(getattr(node, "ctx", None), ast.Store | ast.Del):
-            if isinstance(node, ast.Attribute | ast.Subscript) or scope.part.statement:
-                self._change(node, scope, follows_aliases=not isinstance(node, ast.Name))
+            is_in_place = isinstance(node, ast.Attribute | ast.Subscript)
+            if is_in_place or scope.part.statement:  # or else it only binds a name
+                self._change(node, scope, follows_aliases=is_in_place)
         if isinstance(node, ast.Name | ast.Attribute) and (words := _words(node)):
             return self._use(words, scope)
         for child in ast.iter_child_nodes(node):
@@ -190,7 +191,7 @@ class _Reader:
             whole = [node.args, *body] if scope.in_class else body  # type: ignore[union-attr]
             inner.part.digest = digest("".join(map(ast.dump, whole)))
             if scope.in_class:
-                node.args = node.returns = None  # type: ignore[union-attr, assignment]
+                node.args = node.returns = None  # type: ignore[union-attr]
 
     def _lambda(self, node: ast.Lambda, scope: _Scope) -> None:
         """One that is handed to a step counts without the statement that hands it over."""

@@ -9,14 +9,16 @@ from __future__ import annotations
 import contextlib
 import functools
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from types import ModuleType
 
-from watchbill.fingerprint import fingerprint
+from watchbill.fingerprint import Fingerprinter, fingerprint
 from watchbill.observing import calls, imports, journal
 from watchbill.observing.basis import Basis, unwatched
 from watchbill.observing.changes import Changes
 from watchbill.observing.snapshot import Snapshot, as_loaded, users_modules
+
+_LOOKUPS = ("getattr", "vars", "globals", "__dict__", "eval")  # these take a name as text
 
 
 class PieceWatch:
@@ -33,7 +35,9 @@ class PieceWatch:
         self.snapshot = imports.snapshot or Snapshot()
         self.values: dict[str, str] = {}  # of the globals of modules whose import went unobserved
         # A cache that was filled before anything was watched may hold any file's contents.
-        self.is_blind = imports.snapshot is None and any(map(_cached, _globals().values()))
+        self.is_blind = imports.snapshot is None and any(
+            map(_cached, _globals(users_modules()).values())
+        )
 
     def take_in_modules(self) -> None:
         """Those that were imported since, as by unpickling a function."""
@@ -97,30 +101,36 @@ class Observation:
     def seen(self) -> journal.Seen:
         return journal.Seen.of(self.span.entries)
 
-    def basis(self, seen: journal.Seen, roots: Iterable[str], store: str) -> Basis | None:
-        """None if not all was seen, so that the piece will run again."""
+    def basis(
+        self, seen: journal.Seen, call: Fingerprinter, store: str
+    ) -> tuple[Basis | None, dict[str, str]]:
+        """With the values of the globals that it may have read. `call` has been through its call.
+
+        There is no basis unless all was seen, so that the piece will then run again.
+        """
+        watch = self._watch
         if self._earlier:
             seen = journal.Seen.of(self.span.entries + self._earlier)
-        if self._watch.is_blind or not self.span.is_whole or unwatched(seen):
-            return None
-        return Basis.of(seen, self._watch.snapshot, roots, store)
+        if watch.is_blind or not self.span.is_whole or unwatched(seen):
+            return None, {}
+        roots, values = set(call.named), watch.values
+        functions = [(file, name) for file, name, _ in seen.noted("ran")]
+        words = call.words.union(*(calls.words.get(each, ()) for each in functions))
+        if calls.tool is not None and words.isdisjoint(_LOOKUPS):
+            # A function that travels by value takes a whole module with it for one name there.
+            whole = {root: each for root, each in users_modules().items() if root in roots}
+            roots -= whole.keys()
+            roots.update(name for name in _globals(whole) if name.rpartition(".")[2] in words)
+            values = {
+                name: each for name, each in values.items() if name.rpartition(".")[2] in words
+            }
+        return Basis.of(seen, watch.snapshot, roots, store), values
 
-    def values(self, basis: Basis | None) -> dict[str, str]:
-        """Those that its code may have read: by name where its calls are known, or else all."""
-        values = self._watch.values
-        if basis is None or basis.ran is None:
-            return values
-        return {
-            name: value
-            for name, value in values.items()
-            if name.rpartition(".")[2] in calls.names_used
-        }
 
-
-def _globals(modules: dict[str, ModuleType] | None = None) -> dict[str, object]:
+def _globals(modules: dict[str, ModuleType]) -> dict[str, object]:
     return {
         f"{module}.{name}": value
-        for module, loaded in (modules or users_modules()).items()
+        for module, loaded in modules.items()
         for name, value in list(vars(loaded).items())
         if not name.startswith("__")
     }
@@ -133,7 +143,7 @@ def _cached(value: object) -> int:
 def _state() -> dict[str, tuple[int, int]]:
     """Changes when a module is loaded, a global is set, or a container or a cache grows."""
     state = {}
-    for name, value in _globals().items():
+    for name, value in _globals(users_modules()).items():
         inner = list(vars(value).values()) if isinstance(value, type) else [value]
         sizes = (
             len(each) if isinstance(each, dict | list | set) else _cached(each) for each in inner

@@ -9,7 +9,7 @@ import re
 _LIBRARY = re.compile(r".*/(?:site|dist)-packages/([^/.]*)")
 _PYTHONS_OWN = os.path.dirname(os.__file__) + "/"
 _OURS = os.path.dirname(os.path.dirname(__file__)) + "/"
-_BYPRODUCTS = re.compile(r"/__pycache__/|/\.watchbill[^/]*/|/\.tmp/|\.(?:dist|egg)-info/")
+_BYPRODUCTS = re.compile(r"/__pycache__/|/\.watchbill[^/]*/|\.(?:dist|egg)-info/")
 
 # Installed packages that define steps. They are watched function by function, like a suite file.
 own_packages: set[str] = set()
@@ -25,6 +25,9 @@ def is_irrelevant(directory: str) -> bool:
     """Python itself and watchbill may be upgraded without making any finished step unfinished."""
     inside = f"{directory}/"
     is_pythons = inside.startswith(_PYTHONS_OWN) and library_of(inside) is None
+    step, is_inside, _ = inside.partition("/.tmp/")
+    if is_inside and os.path.exists(f"{step}/step.pickle"):  # a step's temporary files
+        return True
     return is_pythons or inside.startswith(_OURS) or _BYPRODUCTS.search(inside) is not None
 
 

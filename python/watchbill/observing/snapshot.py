@@ -106,7 +106,7 @@ def read_source(file: str) -> str | None:
 
 
 def as_loaded(file: str, stamp: str | None = None, since: int | None = None) -> Module:
-    """An edit after the import shows against the `stamp` that it saw, or a time `since` before it."""
+    """A later edit shows against the `stamp` that the import saw, or a time `since` before it."""
     text = read_source(file)
     with contextlib.suppress(OSError):
         status = os.stat(file)

@@ -8,7 +8,7 @@ from __future__ import annotations
 import contextlib
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from watchbill.by_value import with_definitions
@@ -21,7 +21,15 @@ from watchbill.pool.jobs import name_of
 from watchbill.pool.options import Outputs, Receipts, paths_in
 from watchbill.replacing import remove
 from watchbill.workdir import piece_records
-from watchbill.workdir.made import DIRECTORY, print_note, spare_name, state_of, tree
+from watchbill.workdir.made import (
+    ANY_STATE,
+    DIRECTORY,
+    is_within,
+    print_note,
+    spare_name,
+    state_of,
+    tree,
+)
 from watchbill.workdir.piece_records import RECORDS, VERSION, PieceRecord
 from watchbill.workdir.step_files import bring_back, hiding_place, versions
 
@@ -62,9 +70,8 @@ class _Piece:
         self._file = piece_records.record_path(directory, self._outputs)
         self._store = f"{directory}/{RECORDS}/code"
         self._record = piece_records.read(self._file)
-        fingerprinter = Fingerprinter(with_definitions)
-        self._digest = fingerprinter.of(call)
-        self._roots = fingerprinter.named
+        self._fingerprinter = Fingerprinter(with_definitions)
+        self._digest = self._fingerprinter.of(call)
 
     def is_finished(self) -> bool:
         if (record := self._record) is None or record.call is None:
@@ -94,7 +101,8 @@ class _Piece:
         """A step's attempt begins with its pieces' outputs out of sight."""
         if self._step is None or os.path.lexists(path):
             return False
-        return state == DIRECTORY or state == state_of(hiding_place(self._step, path))
+        hidden = state_of(hiding_place(self._step, path))
+        return state == DIRECTORY or (hidden is not None and state in (hidden, ANY_STATE))
 
     def skip(self) -> Any:
         assert self._record is not None
@@ -112,42 +120,33 @@ class _Piece:
 
     def run(self, call: Callable[[], Any]) -> Any:
         self._make_way()
-        before = {path: versions(path) for path in self._outputs}
-        old = {path for each in before.values() for path in each}
-        # If it is killed, these are known to be its own.
-        new = [path for path in self._outputs if path not in old]
-        self._write(None, dict.fromkeys(new), new)
-        copies = self._copy_strangers(old)
-        try:
-            with self._watch.piece() as observation:
-                result = call()
-        finally:
-            for path, copy in copies.items():
-                if state_of(path) == state_of(copy):
-                    remove(copy)
-                else:
-                    print_note(f"{path} was not made by this piece; what it held is now {copy}")
-        seen = observation.seen()
-        require_room(seen)
-        for path, earlier in before.items():
-            if not os.path.exists(path) or versions(path) == earlier:
+        before = {
+            path: version for each in self._outputs for path, version in versions(each).items()
+        }
+        # If it fails or is killed, these are known to be its own.
+        new = [path for path in self._outputs if path not in before]
+        self._write(None, self._on_record(before) | dict.fromkeys(new), new)
+        with self._keeping_strangers(), self._watch.piece() as observation:
+            result = call()
+        require_room(seen := observation.seen())
+
+        written = set()
+        for output in self._outputs:
+            now = {
+                path for path, version in versions(output).items() if version != before.get(path)
+            }
+            if not now or not os.path.exists(output):
                 raise Refusal(
-                    f"the piece did not write its output {path}",
+                    f"the piece did not write its output {output}",
                     "write it, or take it out of outputs=",
                 )
-        now = {path: version for each in self._outputs for path, version in versions(each).items()}
-        written = {path for path in now if now[path] != before.get(path, {}).get(path)}
-        written = {
-            path for path in written if path not in old or path in seen.changed or path in before
-        }
+            written |= now
+        files = {path: state for path in written if (state := state_of(path))}
         if self._step and observation.is_alone:  # or the step's next attempt would delete these
-            written.update(path for path in seen.made if path.startswith(f"{self._step}/"))
-        files = {
-            path: state for path in written if (state := state_of(path)) and "/.tmp/" not in path
-        }
-        basis = observation.basis(seen, self._roots, self._store)
-        made = sorted(files.keys() - old)
-        self._write(self._digest, dict(files), made, basis, observation.values(basis), result)
+            others = (p for p in seen.made if is_within(p, self._step) and "/.tmp/" not in p)
+            files |= {p: ANY_STATE for p in others if p not in files and not os.path.isdir(p)}
+        basis, values = observation.basis(seen, self._fingerprinter, self._store)
+        self._write(self._digest, {**files}, sorted(files.keys() - before), basis, values, result)
         return result
 
     def _make_way(self) -> None:
@@ -162,15 +161,25 @@ class _Piece:
                 elif record.files[output] in (None, state_of(path)):
                     remove(path)
 
-    def _copy_strangers(self, old: set[str]) -> dict[str, str]:
-        """Keep what is not on record. It stays in place too, since the piece may be its editor."""
+    def _on_record(self, paths: Iterable[str]) -> dict[str, str | None]:
         known = self._record.files if self._record else {}
-        copies = {}
-        for path in old.intersection(self._outputs):
-            if os.path.isfile(path) and known.get(path, "") != state_of(path):
-                shutil.copy2(path, copy := spare_name(path))
-                copies[path] = copy
-        return copies
+        return {path: known[path] for path in paths if known.get(path, "") == state_of(path)}
+
+    @contextlib.contextmanager
+    def _keeping_strangers(self) -> Iterator[None]:
+        """A file that is not on record is copied. It stays too, since the piece may edit it."""
+        strangers = (
+            set(filter(os.path.isfile, self._outputs)) - self._on_record(self._outputs).keys()
+        )
+        copies = {path: shutil.copy2(path, spare_name(path)) for path in sorted(strangers)}
+        try:
+            yield
+        finally:
+            for path, copy in copies.items():
+                if state_of(path) == state_of(copy):
+                    remove(copy)
+                else:
+                    print_note(f"{path} was not made by this piece; what it held is now {copy}")
 
     def _write(
         self,
@@ -181,13 +190,13 @@ class _Piece:
         values: dict[str, str] | None = None,
         result: object = None,
     ) -> None:
-        fields = basis and basis.to_json()
+        fields = basis.to_json() if basis else None
         record = PieceRecord(VERSION, self._name, call, files, made, fields, values or {})
         piece_records.write(self._file, record, result)
 
 
 def _is_in_state(path: str, state: str | None) -> bool:
     """Version 1 has the size and time of what a path leads to, even if that is a directory."""
-    if state == state_of(path):
+    if state == state_of(path) or (state == ANY_STATE and os.path.lexists(path)):
         return True
     return os.path.exists(path) and state == f"{os.path.getsize(path)} {os.stat(path).st_mtime_ns}"

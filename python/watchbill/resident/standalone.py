@@ -70,7 +70,7 @@ def _wait_for(link: _core.Link, event: int, milliseconds: int | None) -> bool:
 
 
 def _process_began() -> int:
-    """In ns. The kernel counts it in ticks, and Python takes longer than two to reach any import."""
+    """In ns. The kernel counts in ticks, and Python takes more than two to reach any import."""
     with open("/proc/self/stat", "rb") as file:
         ticks = int(file.read().rpartition(b")")[2].split()[19]) + 2
     age = time.clock_gettime(time.CLOCK_BOOTTIME) - ticks / os.sysconf("SC_CLK_TCK")

@@ -55,7 +55,8 @@ class _Attributes:
             raise pickles.unpicklable(step, error) from None
         self.digests["class"] = fingerprinter.of(type(step))
         self.modules = fingerprinter.modules
-        self.roots = sorted(fingerprinter.named)
+        classes = {f"{base.__module__}.{base.__qualname__}" for base in type(step).__mro__}
+        self.roots = sorted(fingerprinter.named | classes)
 
     def _stand_in(self, value: object) -> object:
         if isinstance(value, Member) and value.work_dir:

@@ -32,7 +32,7 @@ from watchbill.suites.selection import Choice, settle_caching
 from watchbill.task import Task
 from watchbill.workdir import pickles
 from watchbill.workdir.catalog import STATE, Catalog
-from watchbill.workdir.completion import MARKER
+from watchbill.workdir.completion import MARKER, last_run_ended
 from watchbill.workdir.made import BY_SETUP_METHOD, is_within, stamp
 from watchbill.workdir.plan import LOGS, step_names
 
@@ -52,7 +52,10 @@ class SetUp:
         self.catalog = catalog
         self.asked: dict[str, list[list[str]]] = {}  # the options that each step's setup() read
         self.written = set(catalog.written)
-        self.ran = {file: set(map(tuple, each)) for file, each in (catalog.ran or {}).items()}
+        self.ran = {
+            file: {(name, line) for name, line in each}
+            for file, each in (catalog.ran or {}).items()
+        }
 
     def run(self) -> dict[str, Any]:
         """Returns a summary for the terminal."""
@@ -115,7 +118,8 @@ class SetUp:
         before = (catalog.tasks[path]["steps"].values() for path in chosen & catalog.tasks.keys())
         chosen.update(*before)
         others = (catalog.tasks.keys() | catalog.steps.keys()) - chosen
-        clean(*({f"{self.work_dir}/{path}" for path in paths} for paths in (chosen, others)))
+        ours, theirs = ({f"{self.work_dir}/{path}" for path in each} for each in (chosen, others))
+        clean(ours, theirs, last_run_ended(self.work_dir))
 
     @contextlib.contextmanager
     def users_code(self, member: Member | None = None) -> Iterator[None]:
@@ -132,7 +136,8 @@ class SetUp:
             self.asked[member.path] = seen.noted("option")
         if member is not None:
             made = made_in(member.work_dir)
-            for path in seen.made | {p for p in seen.changed if made.origin(p) == BY_SETUP_METHOD}:
+            again = {p for p in seen.changed if (made.origin(p) or "").endswith(BY_SETUP_METHOD)}
+            for path in seen.made | again:
                 if is_within(path, member.work_dir) and path != member.work_dir:
                     made.note(path, BY_SETUP_METHOD)
 

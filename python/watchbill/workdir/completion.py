@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import time
@@ -35,6 +36,14 @@ RUN_FILES = ("_events.jsonl", "_results.json", "_output_for_pr.md")  # after the
 def write_marker(directory: str, verdict: dict[str, Any], basis: dict[str, Any]) -> None:
     record = {"version": VERSION, "verdict": verdict, "time": time.time(), **basis}
     write_atomically(f"{directory}/{MARKER}", json.dumps(record, allow_nan=False).encode() + b"\n")
+
+
+def last_run_ended(directory: str) -> int:
+    """In ns. Whatever a killed attempt wrote is no newer than the last event of its run."""
+    with contextlib.suppress(FileNotFoundError), os.scandir(directory) as entries:
+        streams = (entry for entry in entries if entry.name.endswith(RUN_FILES[0]))
+        return max((entry.stat().st_mtime_ns for entry in streams), default=0)
+    return 0
 
 
 class Standing(NamedTuple):

@@ -1,7 +1,7 @@
 """The record, in each directory, of the files that watchbill and its steps have made there.
 
 One rule holds wherever watchbill needs a name: a file is deleted or replaced only if it is on
-record and still as it was left. Anything else is set aside under another name, and the user is told.
+record and still as it was left. Anything else is set aside under another name, with a note.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ import itertools
 import json
 import os
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Container, Iterator
 from typing import NamedTuple
 
 from watchbill.fingerprint import digest
@@ -72,6 +72,16 @@ def tree(path: str) -> list[str]:
 
 def is_within(path: str, top: str) -> bool:
     return f"{path}/".startswith(f"{top}/")
+
+
+def directories_of(path: str) -> Iterator[str]:
+    """Those that the absolute path lies in, from the nearest."""
+    while path := path.rpartition("/")[0]:
+        yield path
+
+
+def is_within_any(path: str, tops: Container[str]) -> bool:
+    return path in tops or any(each in tops for each in directories_of(path))
 
 
 def print_note(text: str) -> None:

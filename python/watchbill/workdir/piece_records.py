@@ -1,4 +1,4 @@
-"""The record of a piece that names its outputs: what it made, what that rests on, and its result."""
+"""The record of a piece that names its outputs: what it made, from what, and its result."""
 
 from __future__ import annotations
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import glob
 import os
 from collections import Counter
 from collections.abc import Collection
@@ -15,7 +14,7 @@ from watchbill.fingerprint import digest
 from watchbill.observing.basis import Basis
 from watchbill.spelling import suggest
 from watchbill.workdir.catalog import Catalog
-from watchbill.workdir.completion import MARKER, RUN_FILES, Judge
+from watchbill.workdir.completion import MARKER, RUN_FILES, Judge, last_run_ended
 from watchbill.workdir.made import Made
 
 LOGS = "case_outputs"
@@ -71,6 +70,7 @@ class Planner:
         self.judge = Judge(catalog.work_dir, catalog.code)
         self.logs: dict[str, str] = {}
         self.makers: dict[str, str] = {}  # of each file that a step outside the run makes
+        self.last_run_ended = last_run_ended(directory)
         self.bases: dict[str, Basis] = {}  # what each step was last seen to use
 
     def plan(self, suite: str | None, only: list[str] | None, skip: list[str]) -> dict[str, Any]:
@@ -179,12 +179,6 @@ class Planner:
         if "pool" in step:
             step["payload"]["source"] = self.judge.source_digest(entry["code"])
         return step
-
-    @functools.cached_property
-    def last_run_ended(self) -> int:
-        """Whatever a killed attempt wrote is no newer than the last event of its run."""
-        files = glob.glob(f"{glob.escape(self.directory)}/*{RUN_FILES[0]}")
-        return max((os.stat(file).st_mtime_ns for file in files), default=0)
 
     def add_observed_edges(self, steps: dict[str, dict[str, Any]]) -> None:
         """A step that read another's files without declaring them must follow it all the same."""

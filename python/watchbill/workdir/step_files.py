@@ -18,14 +18,17 @@ from watchbill.observing.journal import FILE_PREFIX, Seen
 from watchbill.replacing import remove, replacing
 from watchbill.text_files import read_bytes
 from watchbill.workdir.made import (
-    ANY_STATE,
     AS_INPUT,
+    BY_SETUP_METHOD,
     BY_STEP,
     BY_WATCHBILL,
     DIRECTORY,
     Made,
+    directories_of,
     is_within,
+    is_within_any,
     print_note,
+    spare_name,
     state_of,
     tree,
 )
@@ -67,192 +70,182 @@ def require_own(made: Made, step: str, output: str) -> None:
 
 
 class StepFiles:
+    """An attempt calls `recover`, `restore_originals` and `prepare`, and at its end `settle`."""
+
     def __init__(self, home: str, tell: Callable[[str], None] = print_note) -> None:
         self.home = home
         self.made = Made(home, tell)
         self._real_home = os.path.realpath(home)
-        self._outputs: list[str] = []
+        self._outputs: set[str] = set()
         self._inputs: set[str] = set()
         self._hidden: set[str] = set()
-        self._copied: list[str] = []
-        self._before: dict[str, dict[str, str | None]] = {}  # outputs that were left in place
+        self._copied: set[str] = set()
+        self._before: dict[str, dict[str, str]] = {}  # the outputs that were left in place
 
     def journals(self) -> list[str]:
-        names = os.listdir(self.home)
-        return [f"{self.home}/{name}" for name in sorted(names) if name.startswith(FILE_PREFIX)]
+        names = (name for name in os.listdir(self.home) if name.startswith(FILE_PREFIX))
+        return [f"{self.home}/{name}" for name in sorted(names)]
 
-    def recover(self, outputs: list[str], ended: int | None) -> None:
+    def recover(self, outputs: Iterable[str], ended: int) -> None:
         """Record what a killed attempt made. A file that is newer than `ended` has been edited."""
+        self._outputs = set(outputs)
         if journals := self.journals():
-            self._outputs = outputs
-            self._record(Seen.of(b"", [read_bytes(file) or b"" for file in journals]), ended)
+            seen = Seen.of(b"", [read_bytes(file) or b"" for file in journals])
+            written = self._own(seen.made | seen.changed)
+            copied = {path for path in written if os.path.lexists(hiding_place(self.home, path))}
+            self._record(seen, journals, copied, ended)
 
     def restore_originals(self) -> None:
-        """Of the files that the step edited. If the user has too, that is the new original."""
+        """Of the files that the step edited. If the user has since, that is the new original."""
         made = self.made
         for path, (origin, state) in list(made.files.items()):
-            if origin.startswith(EDITED):
-                if state_of(path) in (state, None) and os.path.lexists(
-                    hiding_place(self.home, path)
-                ):
-                    bring_back(self.home, path)
-                    state = None
-                remove(hiding_place(self.home, path))
-                made.note(path, origin.removeprefix(EDITED), state)
-                if origin == EDITED:
-                    del made.files[path]
-
-    def _take_away(self, wanted: Collection[str], inputs: Collection[str]) -> None:
-        """What earlier attempts made. Files that are `wanted` are only hidden."""
-        made = self.made
-        for path, (origin, state) in sorted(made.files.items(), reverse=True):
-            if origin != BY_STEP or (path in inputs and path not in self._outputs):
+            if not origin.startswith(EDITED):
                 continue
-            if state == DIRECTORY and not is_within(path, self.home):
-                made.discard(path)
-            elif path not in wanted or state == DIRECTORY:
-                remove(hiding_place(self.home, path))
-                made.clear(path, "the step's next attempt")
-            elif made.is_as_left(path):
-                hide(self.home, path)
-                self._hidden.add(path)
-            elif os.path.lexists(path):
-                made.clear(path, "the step's next attempt")
-            elif os.path.lexists(hiding_place(self.home, path)):  # by an attempt that was killed
-                self._hidden.add(path)
+            copy = hiding_place(self.home, path)
+            if state_of(path) in (state, None) and os.path.lexists(copy):
+                bring_back(self.home, path)
+                state = None
+            elif state != _NOT_AS_LEFT:
+                remove(copy)
+            made.note(path, origin.removeprefix(EDITED), state)
+            if origin == EDITED:
+                del made.files[path]
 
     def prepare(
-        self,
-        step: str,
-        outputs: list[str],
-        inputs: list[str],
-        links: Mapping[str, str],
-        finished: Collection[str],
+        self, step: str, inputs: set[str], links: Mapping[str, str], finished: Collection[str]
     ) -> None:
         """`inputs` are kept even where they are outputs too. `finished` are its pieces' files."""
-        made = self.made
-        self._outputs = outputs
-        outside = (path for path in outputs if not is_within(path, self.home))
-        self._take_away({*finished, *outside}, set(inputs) - links.keys())
+        made, self._inputs = self.made, inputs
+        outside = (path for path in self._outputs if not is_within(path, self.home))
+        self._take_away({*finished, *outside}, inputs - links.keys() - self._outputs)
         for path, target in links.items():
             if state_of(path) is None:
                 made.link(target, path, AS_INPUT)
 
-        for path in filter(os.path.lexists, outputs):
-            if path in links and os.path.islink(path) and os.path.isfile(path):
-                continue
-            overlaps = any(is_within(path, each) or is_within(each, path) for each in inputs)
-            is_theirs = os.path.isdir(path) and not is_within(
-                os.path.realpath(path), self._real_home
-            )
+        present = sorted(filter(os.path.lexists, self._outputs))
+        above_inputs = {top for each in inputs for top in directories_of(each)} if present else ()
+        for path in present:
             require_own(made, step, path)
-            if overlaps or is_theirs or is_within(self.home, path):
-                self._before[path] = versions(path)
-            else:
-                made.clear(path, f"an output of step '{step}'")
-        self._keep_originals(inputs)
-        for path in links.keys() & set(outputs):
-            if os.path.islink(path) and os.path.isfile(path):  # it edits a copy of its own
-                with replacing(path, sole_writer=True) as partial:
+            is_ours = is_within(os.path.realpath(path), self._real_home) or not os.path.isdir(path)
+            if path in links and os.path.islink(path) and os.path.isfile(path):
+                with replacing(path, sole_writer=True) as partial:  # it edits a copy of its own
                     shutil.copyfile(path, partial)
-                made.note(path, BY_STEP, ANY_STATE)
+                made.note(path, BY_STEP)
+            elif is_within_any(path, inputs) or path in above_inputs or not is_ours:
+                self._before[path] = versions(path)
+            elif not is_within(self.home, path):
+                made.clear(path, f"an output of step '{step}'")
+        self._keep_originals()
         made.save()
-        self._inputs = set(inputs)
 
     def require_rewritten(self) -> None:
         """An output that an earlier attempt left must not pass for this one's work."""
-        for path in self._outputs:
-            is_hidden = not os.path.lexists(path) and any(is_within(p, path) for p in self._hidden)
-            is_untouched = path in self._before and self._before[path] == versions(path)
-            if is_hidden or (is_untouched and path not in self._inputs):
-                raise Refusal(
-                    f"its output {path} is left from before: this run did not write it",
-                    "write every declared output each time that the step runs",
-                )
+        hidden = self._hidden.union(*map(directories_of, self._hidden))
+        untouched = {path for path, before in self._before.items() if before == versions(path)}
+        missing = {path for path in self._outputs & hidden if not os.path.lexists(path)}
+        for path in sorted(missing | (untouched - self._inputs)):
+            raise Refusal(
+                f"its output {path} is left from before: this run did not write it",
+                "write every declared output each time that the step runs",
+            )
 
-    def settle(self, seen: Seen, outputs: list[str], passed: bool) -> None:
+    def settle(self, seen: Seen, journals: list[str], *, saw_all: bool, passed: bool) -> None:
         """Record the attempt's work. After a failure, what was hidden and not replaced returns."""
         for path in self._hidden:
-            if os.path.lexists(hidden := hiding_place(self.home, path)):
-                if passed or os.path.lexists(path):
-                    remove(hidden)
-                else:
-                    above = [each for each in _directories_of(path) if not os.path.lexists(each)]
-                    bring_back(self.home, path)
-                    seen.made.update(above)
-        # A program that cannot be observed has still made the outputs that were not there before.
-        for output in self._outputs:
-            if output not in self._before:
-                seen.made.update(tree(output))
-        for path in self._copied:
-            if state_of(path) == state_of(hiding_place(self.home, path)):
+            if passed or os.path.lexists(path):
                 remove(hiding_place(self.home, path))
-            else:
-                seen.changed.add(path)
-        self._outputs = outputs
-        self._record(seen, None)
-        if self._hidden or self._copied:
-            with contextlib.suppress(OSError):
-                os.rmdir(f"{self.home}/{HIDDEN}")
+            elif os.path.lexists(hiding_place(self.home, path)):
+                seen.made.update(top for top in directories_of(path) if not os.path.lexists(top))
+                bring_back(self.home, path)
+        # Whoever wrote them, these were not there before the step ran.
+        for output in self._outputs - self._before.keys():
+            if not is_within(self.home, output):
+                seen.made.update([output] if saw_all else tree(output))
+        for path in list(self._copied):
+            if state_of(path) == state_of(copy := hiding_place(self.home, path)):
+                remove(copy)
+                self._copied.remove(path)
+        seen.changed.update(self._copied)
+        self._record(seen, journals, self._copied, None)
+        with contextlib.suppress(OSError):
+            os.rmdir(f"{self.home}/{HIDDEN}")
 
-    def own_name(self, path: str) -> str | None:
-        """The path as the record has it, if it is in the step's directory or among its outputs."""
-        if is_within(path, self._real_home):
-            return self.home + path.removeprefix(self._real_home)
-        is_own = is_within(path, self.home) or any(is_within(path, top) for top in self._outputs)
-        return path if is_own else None
-
-    def _own(self, paths: Iterable[str]) -> set[str]:
-        return {name for path in paths if (name := self.own_name(path)) and name != self.home}
-
-    def _record(self, seen: Seen, ended: int | None) -> None:
+    def _take_away(self, wanted: Collection[str], spared: Collection[str]) -> None:
+        """What earlier attempts made. Files that are `wanted` are only hidden."""
         made = self.made
-        new, changed = self._own(seen.made), self._own(seen.changed)
-        for path in new | changed:
-            origin = made.origin(path) or ""
-            if origin != BY_STEP and os.path.lexists(hiding_place(self.home, path)):
-                made.note(path, EDITED + origin.removeprefix(EDITED), _state_by(path, ended))
-            elif origin in (BY_STEP, AS_INPUT) or (path in new and origin != BY_WATCHBILL):
-                made.note(path, BY_STEP, _state_by(path, ended))
-        # A step that unpacks a file of the user's, and deletes it, leaves the only copy of its data.
-        if any(path not in made.files and path not in new for path in self._own(seen.removed)):
-            for path in new - set(self._outputs):
-                if state_of(path) != DIRECTORY:
-                    made.note(path, BY_STEP, _NOT_AS_LEFT)
-        for path, (origin, state) in list(made.files.items()):
-            if origin == BY_STEP and (state is None or path in self._hidden):
-                if not os.path.lexists(path) and not os.path.lexists(hiding_place(self.home, path)):
-                    del made.files[path]
-        made.save()
-        for file in self.journals():
-            os.unlink(file)
+        for path, (origin, state) in sorted(made.files.items(), reverse=True):
+            if origin != BY_STEP or path in spared:
+                continue
+            hidden = hiding_place(self.home, path)
+            if state == DIRECTORY and not is_within(path, self.home):
+                made.discard(path)
+            elif path in wanted and state != DIRECTORY and made.is_as_left(path):
+                hide(self.home, path)
+                self._hidden.add(path)
+            elif path in wanted and os.path.lexists(hidden) and not os.path.lexists(path):
+                self._hidden.add(path)  # by an attempt that was killed
+            else:
+                remove(hidden)
+                made.clear(path, "the step's next attempt")
 
-    def _keep_originals(self, inputs: list[str]) -> None:
+    def _keep_originals(self) -> None:
         """Of what it may edit in place: set-up's copies, and inputs that are outputs too."""
-        placed = (
-            path
+        files = {
+            file
             for path, (origin, _) in self.made.files.items()
             if origin not in (BY_STEP, BY_WATCHBILL, AS_INPUT) and is_within(path, self.home)
-            if path in inputs or path in self._outputs
-        )
-        both = (path for each in self._before.values() for path in each)
-        files = {file for path in placed for file in tree(path)}
-        files.update(path for path in both if any(is_within(path, each) for each in inputs))
+            if path in self._inputs or origin == BY_SETUP_METHOD
+            for file in tree(path)
+        }
+        left = (path for each in self._before.values() for path in each)
+        files.update(path for path in left if is_within_any(path, self._inputs))
         for path in sorted(files):
-            if os.path.isfile(path) and not os.path.islink(path):
-                os.makedirs(os.path.dirname(copy := hiding_place(self.home, path)), exist_ok=True)
-                with replacing(copy, sole_writer=True) as partial:
-                    shutil.copy2(path, partial)
-                self._copied.append(path)
+            if not os.path.isfile(path) or os.path.islink(path):
+                continue
+            if state_of(copy := hiding_place(self.home, path)) not in (None, state_of(path)):
+                shutil.move(copy, kept := spare_name(path))
+                self.made.tell(f"{path} may hold a killed attempt's edits; its original is {kept}")
+            os.makedirs(os.path.dirname(copy), exist_ok=True)
+            with replacing(copy, sole_writer=True) as partial:
+                shutil.copy2(path, partial)
+            self._copied.add(path)
+
+    def _own(self, paths: Iterable[str]) -> set[str]:
+        """Those in the step's directory or among its outputs, by the names that the record has."""
+        real, home = f"{self._real_home}/", f"{self.home}/"
+        named = (home + each[len(real) :] if each.startswith(real) else each for each in paths)
+        return {p for p in named if p.startswith(home) or is_within_any(p, self._outputs)}
+
+    def _record(self, seen: Seen, journals: list[str], copied: set[str], ended: int | None) -> None:
+        made = self.made
+        new, changed = self._own(seen.made), self._own(seen.changed)
+        # If it unpacked a file of the user's and deleted that, it leaves the only copy of the data.
+        is_precious = any(p not in made.files and p not in new for p in self._own(seen.removed))
+        for path in new | changed:
+            origin, state = made.origin(path) or "", _state_by(path, ended)
+            if origin != BY_STEP and path in copied:
+                made.note(path, EDITED + origin.removeprefix(EDITED), state)
+            elif is_precious and path in new and state not in (None, DIRECTORY):
+                made.note(path, BY_STEP, _NOT_AS_LEFT)
+            elif state and (
+                origin in (BY_STEP, AS_INPUT) or (path in new and origin != BY_WATCHBILL)
+            ):
+                made.note(path, BY_STEP, state)
+        for path in self._hidden:
+            if not os.path.lexists(path):
+                made.files.pop(path, None)
+        made.save()
+        for file in journals:
+            os.unlink(file)
 
 
-def versions(path: str) -> dict[str, str | None]:
-    """Of the path and all that is in it. They change whenever a file is written."""
+def versions(path: str) -> dict[str, str]:
+    """Of the path and all that it holds or leads to. Writing a file always changes its version."""
+    below = tree(real := os.path.realpath(path))
     # A copy may keep its original's time of modification, but not its time of change.
-    paths = [
-        each.replace("/./", "/").removesuffix("/.") for each in tree(f"{path}/.") or tree(path)
-    ]
-    return {each: f"{state_of(each)} {os.lstat(each).st_ctime_ns}" for each in paths}
+    return {
+        path + each[len(real) :]: f"{state_of(each)} {os.lstat(each).st_ctime_ns}" for each in below
+    }
 
 
 def _state_by(path: str, ended: int | None) -> str | None:
@@ -260,8 +253,3 @@ def _state_by(path: str, ended: int | None) -> str | None:
     if ended is None or state in (None, DIRECTORY) or os.lstat(path).st_mtime_ns <= ended:
         return state
     return _NOT_AS_LEFT
-
-
-def _directories_of(path: str) -> Iterable[str]:
-    while (path := os.path.dirname(path)) != "/":
-        yield path

@@ -1,0 +1,78 @@
+"""What it costs to observe the files and code that steps use."""
+
+from __future__ import annotations
+
+import json
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from harness import Row, alternate, seconds
+
+EXAMPLE = Path(__file__).parent.parent / "examples" / "ocean_analysis.py"
+FILES = 10_000
+
+# Users cannot turn the observer off, so the command is started with that taken out.
+COMMAND = """
+import sys
+from watchbill import __main__, commands
+from watchbill.workdir.plan import Planner
+if sys.argv.pop(1) == "unobserved":
+    python = Planner.python
+    Planner.python = lambda *arguments: {**python(*arguments), "observe": False}
+    commands.observe_set_up = lambda source: None
+__main__.main()
+"""
+SUITE = """
+import os, subprocess, watchbill as wb
+DATA = os.path.join(os.path.dirname(__file__), "data")
+PATHS = [f"{{DATA}}/{{number}}.txt" for number in range({files})]
+def read(path):
+    with open(path) as file:
+        return len(file.read())
+class Opens(wb.Step):
+    def run(self):
+        {work}
+ocean = wb.Component("ocean")
+task = wb.Task(ocean, "t")
+task.add_step(Opens(ocean, "opens"))
+ocean.add_task(task)
+"""
+WORK = {
+    "reads 10,000 files": "assert sum(map(read, PATHS))",
+    "has cat read 10,000 files": "subprocess.run(['cat', *PATHS], stdout=subprocess.DEVNULL)",
+    "writes 10,000 files": "for n in range(len(PATHS)): self.work_path(str(n)).write_text('x')",
+}
+
+
+def times_of(suite: Path, way: str) -> tuple[float, float]:
+    """Of the whole command, and of its first step alone."""
+    with tempfile.TemporaryDirectory() as directory:
+        words = [sys.executable, "-c", COMMAND, way, "run", str(suite), "-w", directory]
+        whole = seconds(lambda: subprocess.run(words, check=True, capture_output=True))
+        results = json.loads(Path(directory, "custom_results.json").read_text())
+        return whole, results["steps"][0]["elapsed_seconds"]
+
+
+def rows_for(work: str, suite: Path, repeats: int, parts: tuple[str, ...]) -> Iterator[Row]:
+    times_of(suite, "observed")  # fills the caches
+    samples: dict[str, list[tuple[float, float]]] = {"observed": [], "unobserved": []}
+    trials = {way: lambda w=way: samples[w].append(times_of(suite, w)) or 0.0 for way in samples}
+    alternate(trials, repeats)
+    for position, part in enumerate(parts):
+        times = {way: [each[position] for each in pairs] for way, pairs in samples.items()}
+        yield Row(f"{work}: {part}", "s", times, targets={"unobserved": 1 / 1.03})
+
+
+def rows(quick: bool) -> Iterator[Row]:
+    yield from rows_for("The ocean example", EXAMPLE, 1 if quick else 15, ("the command",))
+    with tempfile.TemporaryDirectory() as directory:
+        Path(directory, "data").mkdir()
+        for number in range(FILES):
+            Path(directory, f"data/{number}.txt").write_text("x" * 1000)
+        for name, work in WORK.items():
+            (suite := Path(directory, "suite.py")).write_text(SUITE.format(files=FILES, work=work))
+            parts = ("the command", "the step alone")
+            yield from rows_for(f"A step that {name}", suite, 1 if quick else 31, parts)
