@@ -2,8 +2,8 @@
 """Run random suites on the Slurm test cluster under random faults, and resume each until done.
 
 It stops at the first hang, crash, leftover process or shared memory, piece run twice, finished step
-run again, false pass, or output unlike a clean run's. The seed fixes the suites and the faults
-drawn; what each fault hits depends on timing. Needs root.
+run again, false pass, output unlike a clean run's, or file of the user's that was touched. The seed
+fixes the suites and the faults drawn; what each fault hits depends on timing. Needs root.
 """
 
 import argparse
@@ -70,6 +70,39 @@ def clean_outputs(directory, steps):
     return found
 
 
+class UsersFiles:
+    """Files that the user puts in the work directory, before the first run and between runs."""
+
+    def __init__(self, work, steps, random):
+        self.work = work
+        self.steps = [step["name"] for step in steps]
+        self.random = random
+        self.stamps = {}
+        in_the_way = ["provenance", "custom_results.json", "case_outputs/c_s0.log"]
+        for step in random.sample(self.steps, 10):
+            in_the_way.append(f"c/{step}/{random.choice(['out.txt', 'step.pickle', '.tmp/x'])}")
+        self.may_move = {self.put(name) for name in in_the_way}
+
+    def put(self, name):
+        (path := self.work / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(name)
+        self.stamps[path] = path.stat().st_mtime_ns
+        return path
+
+    def add_some(self, attempt):
+        for step in self.random.sample(self.steps, 5):
+            self.put(f"c/{step}/{self.random.choice(['notes', 'plots/mine'])}{attempt}.txt")
+
+    def check(self):
+        for path, stamp in self.stamps.items():
+            name = str(path.relative_to(self.work))
+            aside = name.replace("/x", ".kept/x") if "/.tmp/" in name else f"{name}.kept"
+            if path in self.may_move and (self.work / aside).exists():
+                path = self.work / aside
+            intact = path.is_file() and (path.read_text(), path.stat().st_mtime_ns) == (name, stamp)
+            assert intact, f"the user's {name} was touched"
+
+
 class Soak:
     def __init__(self, cluster, disk, seed, wanted):
         self.cluster = cluster
@@ -97,10 +130,13 @@ class Soak:
         suite.work = self.disk / "work"
         expected = clean_outputs(directory / "clean", steps)
         passed = set()
+        users_files = UsersFiles(suite.work, steps, Random(f"{self.seed} {number} files"))
         try:
             for attempt in range(FAULTY_RUNS + 1):
                 (directory / "ledger").unlink(missing_ok=True)
+                users_files.add_some(attempt)
                 status = self.one_run(suite, random, faulty=attempt < FAULTY_RUNS)
+                users_files.check()
                 passed = self.audit(suite, expected, passed)
                 if status == 0:
                     break

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -12,6 +13,12 @@ from watchbill.workdir.catalog import Catalog
 
 if TYPE_CHECKING:
     from watchbill.suites.discovery import Source
+
+
+def import_ahead() -> None:
+    """In the command's own process: what set-up, the plan and a resident here would each import."""
+    for module in ("watchbill.lifecycle", "watchbill.workdir.plan"):
+        importlib.import_module(module)
 
 
 def load_plan(

@@ -25,10 +25,10 @@ Result wrote(Result result, int descriptor) {
 // A stream's writes are the C library's own, and so pass no hook. But it remembers a failure.
 // Returns whether the stream's last flush, which is made here, went well.
 bool check_stream(FILE* stream) {
-  if (__fwriting(stream) == 0 || stream->_fileno < 0) return true;
+  if (const SavedErrno saved; __fwriting(stream) == 0 || fileno(stream) < 0) return true;
   const bool flushed = std::fflush(stream) == 0;
   const SavedErrno saved;
-  if (std::ferror(stream) != 0) note_change(Kind::cut_short, FullPath(stream->_fileno));
+  if (std::ferror(stream) != 0) note_change(Kind::cut_short, FullPath(fileno(stream)));
   return flushed;
 }
 

@@ -105,7 +105,7 @@ Errand RunningStep::errand() {
                 .shared = step_.request.shared};
   if (lease_) {
     errand.fields["lease"] = lease_->terms();
-    errand.imports = {"watchbill.pool"};
+    errand.imports = {"watchbill.pool", "watchbill.observing.pieces"};
     if (errand.fields["lease"]["engine"] == "dask") {
       errand.imports.emplace_back("watchbill.pool.dask_engine");
     }

@@ -247,7 +247,8 @@ def test_an_edit_made_during_the_run_is_not_taken_for_the_code_that_ran(tmp_path
     assert project.output("a").read_text() == "new"
 
 
-def test_a_copy_of_the_source_is_no_more_public_than_its_owner(tmp_path):
+def test_the_copy_of_the_source_is_no_more_public_than_the_source(tmp_path):
+    tmp_path.chmod(0o700)
     project = finished(tmp_path, 'task("t", Write(ocean, "a"))', {})
     (copy,) = (project.work / ".watchbill/code").iterdir()
     assert copy.stat().st_mode & 0o077 == 0

@@ -9,7 +9,7 @@ import textwrap
 import pytest
 from command_line import Project
 
-from harness import WATCHBILL, wait_until
+from harness import ROOT, WATCHBILL, wait_until
 from slurm import unavailable
 
 HEAD = """
@@ -338,6 +338,15 @@ def test_ranks_and_workers_on_other_nodes_are_observed(slurm, make_suite):
         assert len(suite.events("step_started")) == started
     assert {path.read_text() for path in suite.path("ranks").glob("copy.*")} == {"newer"}
     assert "newer" in suite.log("pieces")
+
+
+def test_an_mpi_program_finds_nothing_changed_when_it_is_resumed(tmp_path):
+    if not shutil.which("mpicc"):
+        unavailable("the diffusion example needs an MPI C compiler")
+    project = Project(tmp_path)
+    words = "run", ROOT / "examples/diffusion", "-w", "work", "--cores-per-node", "4"
+    assert "not watched" not in project.call(*words)
+    assert " start " not in project.call(*words)
 
 
 def test_rerun_takes_globs_on_names_and_paths(tmp_path):

@@ -11,11 +11,13 @@ from watchbill.component import Component
 from watchbill.config.stored import stored_config
 from watchbill.errors import Refusal
 from watchbill.lifecycle.waiting import require_in_sight
-from watchbill.observing import imports
+from watchbill.observing import imports, journal
+from watchbill.observing.basis import Basis
 from watchbill.resident import place
 from watchbill.step import Step
 from watchbill.workdir import pickles
-from watchbill.workdir.catalog import SNAPSHOTS, Catalog
+from watchbill.workdir.catalog import SNAPSHOTS, STATE, Catalog
+from watchbill.workdir.step_files import StepFiles
 
 _MOST_CONFIGS = 64
 _REHEARSALS = 4
@@ -24,13 +26,13 @@ _REHEARSALS = 4
 def warm(work_dir: str) -> None:
     """Parse the config files that the most steps share, and make what every step needs."""
     require_in_sight(work_dir)
-    _rehearse()
     catalog = Catalog.read(work_dir)
     if catalog and imports.snapshot:
         imports.snapshot.ran_at_set_up = catalog.ran
         imports.count_as_rewritten(catalog.written)
         with contextlib.suppress(OSError):  # if the disk is full, each step will say so
             imports.snapshot.store(f"{work_dir}/{SNAPSHOTS}")
+    _rehearse(work_dir)
     users = Counter(step["config"] for step in catalog.steps.values()) if catalog else Counter()
     for path, count in users.most_common(_MOST_CONFIGS):
         # A file that is bad now fails the steps that read it, and no others.
@@ -39,10 +41,15 @@ def warm(work_dir: str) -> None:
                 stored_config(path).load()
 
 
-def _rehearse() -> None:
+def _rehearse(work_dir: str) -> None:
     """Python fills its caches on first use, and a forked step would copy a page for each."""
     step = Step(Component("rehearsal"), "step")
     contents = pickles.dumps(step, step)
     for _ in range(_REHEARSALS):
         json.dumps(pickle.loads(contents).inputs, allow_nan=False)
         place.here()
+        StepFiles(f"{work_dir}/{STATE}").prepare("step", set(), {}, ())
+        with journal.Span() as span, contextlib.suppress(OSError):
+            if imports.snapshot is not None:
+                seen = journal.Seen.of(span.entries)
+                Basis.of(seen, imports.snapshot, [], f"{work_dir}/{SNAPSHOTS}").to_json()

@@ -12,7 +12,6 @@ from watchbill.observing.snapshot import Snapshot, as_loaded, users_modules
 
 # Set in a fork server whose steps are observed.
 snapshot: Snapshot | None = None
-began = 0
 rewritten: dict[str, set[str]] = {}  # by directory: the files that each set-up or import writes
 
 
@@ -32,8 +31,7 @@ class ImportWatch:
         self._entries: dict[tuple[str, int], bytes] = {}
 
     def __enter__(self) -> None:
-        global began
-        began = journal.file_clock()
+        journal.run_began = journal.file_clock()
         journal.start(everywhere=True)
         calls.watch(self._started)
         if calls.tool is not None:

@@ -27,6 +27,7 @@ def _attach() -> _core.Observer:
 
 # A Python program that a step has started reports to that step's journal.
 _observer = _attach() if VARIABLES[1] in os.environ else None
+run_began = 0  # set in a fork server whose steps are observed, by `file_clock`
 _replayed: set[str] = set()
 setting: str | None = None  # of DIRECTORY_VARIABLE, for a launcher to pass on
 

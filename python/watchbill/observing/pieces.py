@@ -140,11 +140,15 @@ def _cached(value: object) -> int:
     return value.cache_info().currsize if hasattr(type(value), "cache_info") else 0  # type: ignore[attr-defined]
 
 
+def _members(kind: type) -> list[object]:
+    return [each for name, each in list(vars(kind).items()) if not name.startswith("__")]
+
+
 def _state() -> dict[str, tuple[int, int]]:
     """Changes when a module is loaded, a global is set, or a container or a cache grows."""
     state = {}
     for name, value in _globals(users_modules()).items():
-        inner = list(vars(value).values()) if isinstance(value, type) else [value]
+        inner = _members(value) if isinstance(value, type) else [value]
         sizes = (
             len(each) if isinstance(each, dict | list | set) else _cached(each) for each in inner
         )

@@ -11,9 +11,12 @@ import importlib.util
 import json
 import marshal
 import os
+import stat
 import sys
 import tokenize
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 from types import CodeType, ModuleType
 from typing import NamedTuple
 
@@ -61,10 +64,12 @@ class Snapshot:
         )
 
     def store(self, directory: str) -> str:
-        """Returns its key. Only its owner may read it, since the source may be private."""
+        """Returns its key. It may be read only by those who may read all of the source."""
         if not os.path.exists(path := f"{directory}/{self.key}.json"):
             os.makedirs(directory, exist_ok=True)
-            with replacing(path) as partial, open(partial, "w", opener=_private) as file:
+            mode = _common_mode(self.files, os.stat(directory).st_gid)
+            opener = functools.partial(os.open, mode=mode)
+            with replacing(path) as partial, open(partial, "w", opener=opener) as file:
                 file.write(self._text)
         return self.key
 
@@ -81,8 +86,15 @@ class Snapshot:
         return None
 
 
-def _private(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)
+def _common_mode(files: Iterable[str], group: int) -> int:
+    mode = 0o644
+    for path in {each for file in files for each in (file, *map(str, Path(file).parents))}:
+        with contextlib.suppress(OSError):
+            status = os.stat(path)
+            bits = status.st_mode << 2 * stat.S_ISDIR(status.st_mode)  # to enter is to read
+            if not bits & stat.S_IROTH:
+                mode &= 0o600 | (bits & stat.S_IRGRP if status.st_gid == group else 0)
+    return mode
 
 
 def users_modules() -> dict[str, ModuleType]:

@@ -13,7 +13,7 @@ from typing import Any
 
 from distributed.scheduler import Scheduler
 
-from watchbill.observing import imports, journal
+from watchbill.observing import journal
 from watchbill.pool import dask_setup
 from watchbill.pool.facts import SPILL_PREFIX
 from watchbill.resident import place
@@ -31,7 +31,7 @@ def run_scheduler(errand: dict[str, Any]) -> None:
             await scheduler.finished()
 
     dask_setup.configure_server_process()
-    if imports.snapshot is not None:  # so that the directory to spill in is on record as the step's
+    if journal.run_began:  # so that the directory to spill in is on record as the step's
         journal.start(errand["directory"], everywhere=True)
     asyncio.run(serve())
 

@@ -11,17 +11,19 @@ import tempfile
 import threading
 import traceback
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from watchbill import _core, watch
-from watchbill.observing import calls, imports, journal
-from watchbill.observing.pieces import PieceWatch
+from watchbill.observing import calls, journal
 from watchbill.pool import failures
 from watchbill.pool.guard import Guard
 from watchbill.pool.jobs import Definition
 from watchbill.pool.output import Output
 from watchbill.pool.shares import in_new_fork, with_grant
 from watchbill.resident import place
+
+if TYPE_CHECKING:
+    from watchbill.observing.pieces import PieceWatch
 
 
 def run_worker(errand: dict[str, Any]) -> None:
@@ -42,8 +44,8 @@ def run_worker(errand: dict[str, Any]) -> None:
         door = _core.Door()
         place.link.send({**ready, "contact": door.contact})
         socket = door.admit()
-    if imports.snapshot is not None:
-        journal.start(errand["directory"], imports.began, everywhere=True, forwards=True)
+    if journal.run_began:
+        journal.start(errand["directory"], journal.run_began, everywhere=True, forwards=True)
     Worker(socket, errand).serve()
 
 
@@ -61,8 +63,8 @@ class Worker:
         self.attend = self._output.end_lines
         self._pieces: PieceWatch | None = None
         self._starting = threading.Lock()
-        if imports.snapshot is not None:
-            self._pieces = PieceWatch(imports.began)
+        if journal.run_began:
+            self._piece_watch(journal.run_began)
 
     def serve(self) -> None:
         for thread in range(1, self._threads):
@@ -101,9 +103,11 @@ class Worker:
 
     def _piece_watch(self, since: int) -> PieceWatch:
         """Outside a step, nothing is observed until a piece names its outputs."""
+        from watchbill.observing.pieces import PieceWatch
+
         with self._starting:
             if self._pieces is None:
-                if watch.watcher is None:
+                if watch.watcher is None and not journal.is_started():
                     self._guard.allow(journal.VARIABLES)
                     journal.start(everywhere=True, forwards=True)
                     calls.watch()
