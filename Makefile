@@ -12,7 +12,7 @@ CXX_FILES = $(shell find src tests -name '*.cpp' -o -name '*.hpp')
 BUILD := build/release
 FUZZ_SECONDS ?= 15
 
-.PHONY: install demo test lint format sanitize fuzz bench bench-full soak clean
+.PHONY: install demo test lint types format sanitize fuzz bench bench-full soak clean
 
 install: .conda/.installed
 
@@ -51,8 +51,12 @@ lint: install
 	.conda/bin/ruff format --check
 	.conda/bin/ruff check
 	.conda/bin/mypy
+	PYTHONPATH=python .conda/bin/lint-imports --no-cache
 	{ find $(BUILD) -name 'unity_*.cxx'; ls src/rank/*.cpp tests/fuzz/*.cpp; } | xargs -P $(JOBS) -n 1 \
 	  .conda/bin/clang-tidy --quiet -p $(BUILD) "--extra-arg=-isystem$(ENV)/include" "--extra-arg=-I$(CURDIR)/src"
+
+types: install
+	.conda/bin/python -c 'from watchbill import _core; print(end=_core.python_types())' >python/watchbill/base/types.pyi
 
 format: .conda/.created
 	.conda/bin/clang-format -i $(CXX_FILES)

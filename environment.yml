@@ -51,4 +51,5 @@ dependencies:
   - mypy
   - ruff
   - pip:
+      - import-linter
       - tranche

@@ -17,12 +17,13 @@ FILES = 10_000
 # Users cannot turn the observer off, so the command is started with that taken out.
 COMMAND = """
 import sys
-from watchbill import __main__, commands
+from watchbill import __main__
+from watchbill.commands import setting_up
 from watchbill.workdir.plan import Planner
 if sys.argv.pop(1) == "unobserved":
     python = Planner.python
     Planner.python = lambda *arguments: {**python(*arguments), "observe": False}
-    commands.observe_set_up = lambda source: None
+    setting_up.observe_set_up = lambda source: None
 __main__.main()
 """
 SUITE = """

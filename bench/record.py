@@ -55,7 +55,7 @@ def made_up_events(steps: int, pieces: int) -> Iterator[tuple[str, float, dict[s
     """One large lease, then waves of one-core steps. Each piece is too long to be merged with the
     next, and so is a span of its own: the worst case for every reader."""
     draw = random.Random(1)
-    seats = [(f"node{node}", core) for node in range(NODES) for core in range(CORES)]
+    slots = [(f"node{node}", core) for node in range(NODES) for core in range(CORES)]
     paths = [f"ocean/analysis/region_{step // 100}/step_{step}" for step in range(steps)]
     logs = [f"case_outputs/{path.replace('/', '_')}.log" for path in paths]
     opening = {
@@ -63,10 +63,10 @@ def made_up_events(steps: int, pieces: int) -> Iterator[tuple[str, float, dict[s
         "suite": "large",
         "start_time": "2027-01-01T00:00:00+00:00",
         "nodes": [
-            {"name": name, "cores": CORES, "memory_mib": 65536} for name, _ in seats[::CORES]
+            {"name": name, "cores": CORES, "memory_mib": 65536} for name, _ in slots[::CORES]
         ],
         "steps": [
-            {"path": path, "name": path[-9:], "log": log, "before": [max(0, step - len(seats))]}
+            {"path": path, "name": path[-9:], "log": log, "before": [max(0, step - len(slots))]}
             for step, (path, log) in enumerate(zip(paths, logs, strict=True))
         ],
         "tasks": [{"path": path, "steps": [step]} for step, path in enumerate(paths)],
@@ -75,7 +75,7 @@ def made_up_events(steps: int, pieces: int) -> Iterator[tuple[str, float, dict[s
     yield "run_started", 0, opening
 
     def started(step: int) -> dict[str, Any]:
-        node, core = seats[step % len(seats)]
+        node, core = slots[step % len(slots)]
         share = {"node": node, "cores": [core], "gpus": [], "memory": 2048, "tasks": 1}
         totals = {"nodes": [node], "cores": 1, "gpus": 0, "memory": 2048, "memory_declared": 2048}
         return {"step": paths[step], "log": f"/work/{logs[step]}", "shares": [share], **totals}
@@ -89,13 +89,13 @@ def made_up_events(steps: int, pieces: int) -> Iterator[tuple[str, float, dict[s
 
     lease = {"step": paths[0]}
     yield "step_started", 0, started(0)
-    yield "lease_opened", 0, {**lease, "engine": "dask", "target": len(seats)}
-    for worker, (node, core) in enumerate(seats):
+    yield "lease_opened", 0, {**lease, "engine": "dask", "target": len(slots)}
+    for worker, (node, core) in enumerate(slots):
         yield "worker_started", 0, {**lease, "worker": worker, "node": node, "cores": [core]}
     now, done = 0.0, 0
     while done < pieces:
         for quarter in range(4):
-            workers = range(quarter, len(seats), 4)[: pieces - done]
+            workers = range(quarter, len(slots), 4)[: pieces - done]
             spans = [[n, now, round(now + draw.uniform(0.71, 0.99), 6), 1, "mean"] for n in workers]
             now, done = now + 0.25, done + len(spans)
             counts = {"submitted": pieces, "done": done, "failed": 0}
@@ -105,11 +105,11 @@ def made_up_events(steps: int, pieces: int) -> Iterator[tuple[str, float, dict[s
                 {**lease, **counts, "durations": {-1: len(spans)}, "spans": spans},
             )
     now += 1
-    yield "lease_closed", now, {**lease, "cost": {"core_seconds": now * len(seats)}}
+    yield "lease_closed", now, {**lease, "cost": {"core_seconds": now * len(slots)}}
     yield "step_finished", now, finished(0, now)
 
-    for first in range(1, steps, len(seats)):
-        wave = range(first, min(steps, first + len(seats)))
+    for first in range(1, steps, len(slots)):
+        wave = range(first, min(steps, first + len(slots)))
         for step in wave:
             yield "step_started", now, started(step)
         for duration, step in sorted((draw.uniform(20, 60), step) for step in wave):

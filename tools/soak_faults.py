@@ -108,7 +108,7 @@ class Saboteur:
         if role == "launcher":
             return [p for p in live.values() if p.name() == "srun" and "+sh" in p.cmdline()]
         family = [p for p in live.values() if p.name() != "srun"]
-        family = [p for p in family if "watchbill.resident" in p.cmdline()]
+        family = [p for p in family if "watchbill.process" in p.cmdline()]
         generation = [p for p in family if p.ppid() not in live]
         for _ in range(generations.index(role)):
             parents = {p.pid for p in generation}

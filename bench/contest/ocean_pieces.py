@@ -12,7 +12,7 @@ import ocean_analysis as example
 from ocean_data import MONTHLY, SSH, make_mesh, make_month, month_of
 from ocean_plots import outline_cells
 
-from watchbill.netcdf import NetCDF
+from watchbill.science.netcdf import NetCDF
 
 NETCDF = NetCDF()
 

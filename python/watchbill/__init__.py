@@ -6,20 +6,20 @@ import importlib
 
 # Names are imported on first use, so that commands and residents start quickly.
 _HOMES = {
-    "Component": "watchbill.component",
+    "Component": "watchbill.model.component",
     "Config": "watchbill.config",
     "ConformanceError": "watchbill.check.conformance",
     "check_task_parallel_safe": "watchbill.check.conformance",
     "register_global_state": "watchbill.check.settings",
-    "Step": "watchbill.step",
-    "Task": "watchbill.task",
+    "Step": "watchbill.model.step",
+    "Task": "watchbill.model.task",
     "compare_variables": "watchbill.validate",
     "Pool": "watchbill.pool.standalone",
     "WorkerLost": "watchbill.pool.failures",
-    "Refusal": "watchbill.errors",
-    "Shared": "watchbill.shared",
-    "here": "watchbill.resident.place",
-    "plot_style": "watchbill.plotting",
+    "Refusal": "watchbill.base.errors",
+    "Shared": "watchbill.model.shared",
+    "here": "watchbill.process.place",
+    "plot_style": "watchbill.science.plotting",
 }
 
 __all__ = [
@@ -41,18 +41,18 @@ __all__ = [
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from watchbill.base.errors import Refusal
     from watchbill.check.conformance import ConformanceError, check_task_parallel_safe
     from watchbill.check.settings import register_global_state
-    from watchbill.component import Component
     from watchbill.config import Config
-    from watchbill.errors import Refusal
-    from watchbill.plotting import plot_style
+    from watchbill.model.component import Component
+    from watchbill.model.shared import Shared
+    from watchbill.model.step import Step
+    from watchbill.model.task import Task
     from watchbill.pool.failures import WorkerLost
     from watchbill.pool.standalone import Pool
-    from watchbill.resident.place import here
-    from watchbill.shared import Shared
-    from watchbill.step import Step
-    from watchbill.task import Task
+    from watchbill.process.place import here
+    from watchbill.science.plotting import plot_style
     from watchbill.validate import compare_variables
 else:
 

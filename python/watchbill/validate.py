@@ -9,10 +9,7 @@ import logging
 import math
 import os
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
-
-if TYPE_CHECKING:
-    from watchbill.step import Step
+from typing import Any, NamedTuple
 
 _BLOCK = 2**20  # values read at a time
 _TIME = "Time"
@@ -50,7 +47,7 @@ def compare_variables(
     return comparison.of_files(variables, (filename1, filename2), (ds1, ds2))
 
 
-def compare_with_baseline(step: Step, baseline_dir: str) -> bool:
+def compare_with_baseline(step: Any, baseline_dir: str) -> bool:
     """Leaves each variable's largest norms with the step, for its verdict."""
     comparison = _Comparison(step.component, step.config, step.logger, (0.0, 0.0, 0.0), quiet=True)
     passed = True
@@ -166,10 +163,8 @@ class _Comparison:
             return passed
 
     def open(self, file: Any, **keywords: Any) -> Any:
-        from watchbill.component import Component
-
         opener = type(self.component).open_model_dataset if self.component else None
-        if opener not in (None, Component.open_model_dataset):
+        if opener and not opener.__module__.startswith("watchbill."):  # the user has overridden it
             own = self.component.open_model_dataset
             parameters = inspect.signature(own).parameters.values()
             if not keywords or any(each.kind is each.VAR_KEYWORD for each in parameters):

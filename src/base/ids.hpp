@@ -9,7 +9,7 @@ namespace watchbill {
 enum class StepId : std::uint32_t {};     // position in Plan::steps
 enum class SharedId : std::uint32_t {};   // position in Plan::shared
 enum class NodeId : std::uint32_t {};     // position in Allocation::nodes
-enum class SeatId : std::uint32_t {};     // one worker's booking, which outlives a lost worker
+enum class SlotId : std::uint32_t {};     // one worker's booking, which outlives a lost worker
 enum class ProcessId : std::uint64_t {};  // a resident's child; never reused within a run
 
 template <typename Id>

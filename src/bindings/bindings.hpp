@@ -12,6 +12,7 @@ void bind_observe(nanobind::module_& module);
 void bind_pool_driver(nanobind::module_& module);
 void bind_pool_worker(nanobind::module_& module);
 void bind_processes(nanobind::module_& module);
+void bind_python_types(nanobind::module_& module);
 void bind_tunnels(nanobind::module_& module);
 
 // Passes on what this process has been seen to use, if it is being observed.

@@ -15,7 +15,7 @@ NB_MODULE(_core, module) {
     try {
       std::rethrow_exception(thrown);
     } catch (const Refusal& refusal) {
-      const auto type = nb::module_::import_("watchbill.errors").attr("Refusal");
+      const auto type = nb::module_::import_("watchbill.base.errors").attr("Refusal");
       PyErr_SetObject(type.ptr(), type(refusal.what(), refusal.hint()).ptr());
     }
   });
@@ -31,5 +31,6 @@ NB_MODULE(_core, module) {
   bind_processes(module);
   bind_pool_driver(module);
   bind_pool_worker(module);
+  bind_python_types(module);
   bind_tunnels(module);
 }

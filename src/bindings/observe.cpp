@@ -33,17 +33,17 @@ nb::object decoded(const observe::Listing& listing) {
   return nb::make_tuple(listing.time, listing.modified);
 }
 
-nb::object decoded(const std::set<std::string>& paths) {
+nb::set decoded(const std::set<std::string>& paths) {
   nb::set all;
   for (const auto& path : paths) all.add(decoded(path));
-  return std::move(all);
+  return all;
 }
 
 template <typename Value>
-nb::object decoded(const std::map<std::string, Value>& table) {
+nb::dict decoded(const std::map<std::string, Value>& table) {
   nb::dict all;
   for (const auto& [path, value] : table) all[decoded(path)] = decoded(value);
-  return std::move(all);
+  return all;
 }
 
 nb::dict summarise(const nb::bytes& memory, const nb::list& files) {

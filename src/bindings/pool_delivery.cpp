@@ -21,7 +21,7 @@ nb::dict describe(const Settled& settled) {
   const Failure& failure = *settled.failure;
   const std::string_view exception = settled.answers.block.bytes;
   nb::dict facts;
-  facts["job"] = failure.job;
+  facts["group"] = failure.group;
   facts["node"] = failure.node;
   facts["cause"] = failure.cause;
   facts["detail"] = failure.detail;

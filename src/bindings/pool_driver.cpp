@@ -29,18 +29,18 @@ class Driver {
   Driver(const Json& lease, Link& link)
       : exchange_(lease, [&link](const Json& message) { link.send(message); }) {}
 
-  std::shared_ptr<Job> define(const nb::bytes& definition, const Json& settings) {
-    auto job = std::make_shared<Job>();
-    job->id = next_job_++;
-    job->definition.assign(definition.c_str(), definition.size());
-    job->naming = {settings.at("name"), settings.at("numbered"), settings.at("first_item")};
-    job->needs = {settings.at("node"), settings.at("cores"), settings.at("memory"),
-                  settings.at("gpus"), settings.at("alone")};
-    job->asked = settings.at("asked");
-    job->timeout = optional_field<Seconds>(settings, "timeout").value_or(never);
-    job->retries = settings.at("retries");
-    job->may_fail = settings.at("may_fail");
-    return job;
+  std::shared_ptr<Group> define(const nb::bytes& definition, const Json& settings) {
+    auto group = std::make_shared<Group>();
+    group->id = next_group_++;
+    group->definition.assign(definition.c_str(), definition.size());
+    group->naming = {settings.at("name"), settings.at("numbered"), settings.at("first_item")};
+    group->needs = {settings.at("node"), settings.at("cores"), settings.at("memory"),
+                    settings.at("gpus"), settings.at("alone")};
+    group->asked = settings.at("asked");
+    group->timeout = optional_field<Seconds>(settings, "timeout").value_or(never);
+    group->retries = settings.at("retries");
+    group->may_fail = settings.at("may_fail");
+    return group;
   }
 
   PieceId next_piece() { return next_piece_++; }
@@ -49,10 +49,11 @@ class Driver {
     return std::exchange(next_item_, next_item_ + most_items);
   }
 
-  // Returns 0 if the pool takes no more. A job is never taken as a shared_ptr: one made by nanobind
-  // takes the GIL when it is dropped, which happens under the exchange's lock, and that deadlocks.
-  PieceId submit(Job& job, nb::handle arguments, nb::object future) {
-    Batch batch{job.shared_from_this()};
+  // Returns 0 if the pool takes no more. A group is never taken as a shared_ptr: one made by
+  // nanobind takes the GIL when it is dropped, which happens under the exchange's lock, and that
+  // deadlocks.
+  PieceId submit(Group& group, nb::handle arguments, nb::object future) {
+    Batch batch{group.shared_from_this()};
     pack_value(arguments, batch.arguments);
     if (closed) return 0;
     const PieceId piece = batch.first = next_piece();
@@ -64,11 +65,11 @@ class Driver {
   // Submits up to `most` items of a map, numbered from `first`. Returns how many, their size, and
   // what stopped it early: StopIteration, an error of the iterator's, or a 1-tuple of the error
   // from packing the next item.
-  nb::tuple feed(Job& job, PieceId first, nb::handle items, std::uint64_t most) {
-    if (first + most > job.naming.first_item + most_items) {
+  nb::tuple feed(Group& group, PieceId first, nb::handle items, std::uint64_t most) {
+    if (first + most > group.naming.first_item + most_items) {
       throw Refusal("a map cannot have more than 2^44 items", "start another for the rest");
     }
-    Batch batch{job.shared_from_this(), first};
+    Batch batch{group.shared_from_this(), first};
     Packed& packed = batch.arguments;
     std::uint64_t count = 0;
     nb::object stop = nb::none();
@@ -129,7 +130,7 @@ class Driver {
   nb::list withdraw_queued() {
     nb::list futures;
     for (const Span& span : dispatcher([](Dispatcher& it) { return it.withdraw_queued(); })) {
-      if (!span.job().is_map()) futures.append(delivery_.forget(span.first));
+      if (!span.group().is_map()) futures.append(delivery_.forget(span.first));
     }
     return futures;
   }
@@ -140,12 +141,12 @@ class Driver {
     return use();
   }
   template <typename Use>
-  std::invoke_result_t<Use, Switchboard&> switchboard(Use&& use) {
+  std::invoke_result_t<Use, Router&> router(Use&& use) {
     return unlocked([&] { return exchange_.with(use); });
   }
   template <typename Use>
   std::invoke_result_t<Use, Dispatcher&> dispatcher(Use&& use) {
-    return switchboard([&](Switchboard& it) { return use(it.dispatcher()); });
+    return router([&](Router& it) { return use(it.dispatcher()); });
   }
   Exchange& exchange() { return exchange_; }
   Delivery& delivery() { return delivery_; }
@@ -171,19 +172,19 @@ class Driver {
 
   Exchange exchange_;
   Delivery delivery_;
-  JobId next_job_ = 1;
+  GroupId next_group_ = 1;
   PieceId next_piece_ = 1;
   PieceId next_item_ = first_item;
   int helps_skipped_ = 0;
   int helps_to_skip_ = 0;
 };
 
-void bind_job(nb::module_& module) {
-  nb::class_<Job>(module, "Job")
-      .def("label", [](const Job& job, PieceId piece) { return job.naming.label(piece); })
-      .def("close", [](Job& job) { job.closed = true; })
-      .def_ro("asked", &Job::asked)
-      .def_ro("may_fail", &Job::may_fail);
+void bind_group(nb::module_& module) {
+  nb::class_<Group>(module, "Group")
+      .def("label", [](const Group& group, PieceId piece) { return group.naming.label(piece); })
+      .def("close", [](Group& group) { group.closed = true; })
+      .def_ro("asked", &Group::asked)
+      .def_ro("may_fail", &Group::may_fail);
 }
 
 }  // namespace
@@ -192,7 +193,7 @@ void bind_job(nb::module_& module) {
 void watchbill::bind_pool_driver(nb::module_& module) {
   using namespace pool;
   bind_values(module);
-  bind_job(module);
+  bind_group(module);
   module.def("call_worker", [](const std::string& contact) { return call_at(contact).release(); });
 
   const auto unlocked = nb::call_guard<nb::gil_scoped_release>();
@@ -214,18 +215,18 @@ void watchbill::bind_pool_driver(nb::module_& module) {
              driver.delivery().expect_map(first, first + most_items, std::move(map));
            })
       .def("end_map",
-           [](Driver& driver, Job& job) {
-             driver.dispatcher([&](Dispatcher& it) { it.withdraw(job); });
-             job.closed = true;
-             driver.delivery().forget_map(job.naming.first_item);
+           [](Driver& driver, Group& group) {
+             driver.dispatcher([&](Dispatcher& it) { it.withdraw(group); });
+             group.closed = true;
+             driver.delivery().forget_map(group.naming.first_item);
            })
       .def(
           "want",
-          [](Driver& driver, Job& job, std::optional<PieceId> piece) {
-            job.wanted = piece.value_or(no_reader);
+          [](Driver& driver, Group& group, std::optional<PieceId> piece) {
+            group.wanted = piece.value_or(no_reader);
             driver.exchange().note_activity();
           },
-          nb::arg("job"), nb::arg("piece").none())
+          nb::arg("group"), nb::arg("piece").none())
       .def("is_sent",
            [](Driver& driver, PieceId piece) {
              return driver.dispatcher([&](Dispatcher& it) { return it.is_sent(piece); });
@@ -240,25 +241,20 @@ void watchbill::bind_pool_driver(nb::module_& module) {
            })
       .def("join",
            [](Driver& driver, const Json& joined, int socket) {
-             driver.switchboard([&](Switchboard& it) { it.join(joined, Descriptor(socket)); });
+             driver.router([&](Router& it) { it.join(joined, Descriptor(socket)); });
            })
       .def("hear",
            [](Driver& driver, const Json& message) {
-             driver.switchboard([&](Switchboard& it) { it.hear(message); });
+             driver.router([&](Router& it) { it.hear(message); });
            })
       .def("cost",
-           [](Driver& driver) {
-             return driver.switchboard([](Switchboard& it) { return it.cost(); });
-           })
+           [](Driver& driver) { return driver.router([](Router& it) { return it.cost(); }); })
       .def("workers",
-           [](Driver& driver) {
-             return driver.switchboard([](Switchboard& it) { return it.workers(); });
-           })
+           [](Driver& driver) { return driver.router([](Router& it) { return it.workers(); }); })
       .def("release", [](Driver& driver) { driver.unlocked([&] { driver.exchange().release(); }); })
-      .def("idle_losses",
-           [](Driver& driver) {
-             return driver.switchboard([](Switchboard& it) { return it.idle_losses(); });
-           })
+      .def(
+          "idle_losses",
+          [](Driver& driver) { return driver.router([](Router& it) { return it.idle_losses(); }); })
       .def(
           "wait_for_rest",
           [](Driver& driver, bool queue_too, Seconds patience) {

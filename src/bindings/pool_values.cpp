@@ -107,20 +107,20 @@ class Exported {
 void pack_pickled(nb::handle value, Packed& packed) {
   const nb::object pickled = pickling("dump")(value);
   std::list<Exported> exported;
-  ParcelParts parts;
+  PayloadParts parts;
   for (const nb::handle part : pickled[0])
     parts.pickle.push_back(exported.emplace_back(part).bytes());
   for (const nb::handle part : pickled[1])
     parts.buffers.push_back(exported.emplace_back(part).bytes());
   try {
-    pack_parcel(parts, packed);
+    pack_payload(parts, packed);
   } catch (...) {
     packed.attachment.reset();
     throw;
   }
 }
 
-// Part of a large parcel, lent to Python as a writable buffer.
+// Part of a large payload, lent to Python as a writable buffer.
 struct Mapped {
   Block block;
 };
@@ -136,9 +136,9 @@ nb::object unpack_pickled(const Record& record, const std::shared_ptr<void>& own
     throw Refusal("a large value could not be received: this process is out of files or memory",
                   "close files, or raise the limit with ulimit -n");
   }
-  const ParcelParts parts = unpack_parcel(record.body);
-  // A large parcel has its memory to itself, so arrays can stay where they are.
-  const bool lend = record.body.size() >= large_parcel;
+  const PayloadParts parts = unpack_payload(record.body);
+  // A large payload has its memory to itself, so arrays can stay where they are.
+  const bool lend = record.body.size() >= large_payload;
   nb::list buffers;
   for (const std::string_view bytes : parts.buffers) {
     buffers.append(lend ? owned(PyMemoryView_FromObject(nb::cast(Mapped{{owner, bytes}}).ptr()))
@@ -210,7 +210,8 @@ nb::object current_exception() {
     error.restore();
     return take_exception();
   } catch (const Refusal& refusal) {
-    return nb::module_::import_("watchbill.errors").attr("Refusal")(refusal.what(), refusal.hint());
+    return nb::module_::import_("watchbill.base.errors")
+        .attr("Refusal")(refusal.what(), refusal.hint());
   } catch (const std::bad_alloc&) {
     return nb::handle(PyExc_MemoryError)();
   } catch (const std::exception& error) {

@@ -4,7 +4,7 @@
 
 #include <nanobind/nanobind.h>
 
-#include "pool/parcel.hpp"
+#include "pool/payload.hpp"
 #include "pool/records.hpp"
 
 namespace watchbill::pool {
@@ -12,7 +12,7 @@ namespace watchbill::pool {
 // Appends one record. Throws, having appended nothing, if the value cannot be pickled.
 void pack_value(nanobind::handle value, Packed& packed);
 
-// `owner` keeps a large parcel in memory for as long as an array in it lives.
+// `owner` keeps a large payload in memory for as long as an array in it lives.
 nanobind::object unpack_value(const Record& record, const std::shared_ptr<void>& owner);
 
 // The error that Python has set, with its traceback. It is cleared.

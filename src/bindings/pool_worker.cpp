@@ -26,23 +26,24 @@ struct Task {
   bool single = false;  // a piece's value is its one argument
 };
 
-Board& board_at(std::uintptr_t address) {
-  return *reinterpret_cast<Board*>(address);  // NOLINT(performance-no-int-to-ptr)
+StatusBlock& status_block_at(std::uintptr_t address) {
+  return *reinterpret_cast<StatusBlock*>(address);  // NOLINT(performance-no-int-to-ptr)
 }
 
 // All of it is guarded by the GIL.
 struct Worker {
-  Worker(int socket, std::uintptr_t board_address, int threads, bool tunnelled, nb::object hooks)
-      : board(board_at(board_address)),
-        loop(Descriptor(socket), board, threads, tunnelled),
+  Worker(int socket, std::uintptr_t status_block_address, int threads, bool tunnelled,
+         nb::object hooks)
+      : status_block(status_block_at(status_block_address)),
+        loop(Descriptor(socket), status_block, threads, tunnelled),
         threads(threads),
         hooks(std::move(hooks)) {}
 
-  Board& board;
+  StatusBlock& status_block;
   WorkerLoop loop;
   int threads;
   nb::object hooks;
-  std::unordered_map<JobId, std::shared_ptr<Task>> tasks;
+  std::unordered_map<GroupId, std::shared_ptr<Task>> tasks;
   Surroundings surroundings;
   nb::dict modules = nb::borrow<nb::dict>(PyImport_GetModuleDict());
   std::size_t modules_seen = modules.size();
@@ -63,14 +64,14 @@ class PythonRunner final : public Runner {
     this_runner = worker_.only_runner = nullptr;
   }
 
-  void define(JobId job, std::string_view definition) override {
+  void define(GroupId group, std::string_view definition) override {
     wake();
-    worker_.tasks[job] = std::make_shared<Task>(Task{std::string(definition)});
+    worker_.tasks[group] = std::make_shared<Task>(Task{std::string(definition)});
   }
 
-  void forget(JobId job) override {
+  void forget(GroupId group) override {
     wake();
-    worker_.tasks.erase(job);
+    worker_.tasks.erase(group);
   }
 
   void rest() override {
@@ -79,7 +80,7 @@ class PythonRunner final : public Runner {
 
   bool run(const Piece& piece, Packed& answer) override {
     wake();
-    if (piece.job != job_) task_ = worker_.tasks.at(job_ = piece.job);
+    if (piece.group != group_) task_ = worker_.tasks.at(group_ = piece.group);
     piece_ = piece.id;
     const char* stage = "function";
     try {
@@ -161,7 +162,7 @@ class PythonRunner final : public Runner {
 
   Worker& worker_;
   PyThreadState* resting_ = nullptr;
-  JobId job_ = 0;
+  GroupId group_ = 0;
   std::shared_ptr<Task> task_;
   PieceId piece_ = 0;
 };
@@ -185,8 +186,8 @@ int audit(const char* event, PyObject* arguments, void* data) {
 void watchbill::bind_pool_worker(nb::module_& module) {
   using namespace pool;
   module.def("flush_c_output", [] { std::fflush(stdout); });
-  module.def("note_dask_tasks", [](std::uintptr_t board, const std::string& keys) {
-    auto& text = board_at(board).dask_tasks;
+  module.def("note_dask_tasks", [](std::uintptr_t status_block, const std::string& keys) {
+    auto& text = status_block_at(status_block).dask_tasks;
     text.at(keys.copy(text.data(), text.size() - 1)) = '\0';
   });
   nb::class_<Door>(module, "Door")
@@ -198,9 +199,9 @@ void watchbill::bind_pool_worker(nb::module_& module) {
 
   nb::class_<Worker>(module, "WorkerLoop")
       .def("__init__",
-           [](nb::pointer_and_handle<Worker> self, int socket, std::uintptr_t board, int threads,
-              bool tunnelled, nb::object hooks) {
-             new (self.p) Worker(socket, board, threads, tunnelled, std::move(hooks));
+           [](nb::pointer_and_handle<Worker> self, int socket, std::uintptr_t status_block,
+              int threads, bool tunnelled, nb::object hooks) {
+             new (self.p) Worker(socket, status_block, threads, tunnelled, std::move(hooks));
              self.h.inc_ref();  // an audit hook cannot be removed
              if (PySys_AddAuditHook(audit, self.p) < 0) throw nb::python_error();
            })
@@ -215,5 +216,5 @@ void watchbill::bind_pool_worker(nb::module_& module) {
              return runner != nullptr ? runner->label() : std::nullopt;
            })
       .def("want_attention", [](Worker& worker) { worker.wants_attention = true; })
-      .def("limit_memory", [](Worker& worker, MiB limit) { worker.board.memory = limit; });
+      .def("limit_memory", [](Worker& worker, MiB limit) { worker.status_block.memory = limit; });
 }

@@ -19,7 +19,7 @@ namespace {
 
 // The core keeps the GIL throughout: these processes have one thread.
 Interpreter this_interpreter() {
-  const auto entries = nb::module_::import_("watchbill.entries");
+  const auto entries = nb::module_::import_("watchbill.process.entries");
   const Json where = json_from_python(entries.attr("locations")());
   return {
       .executable = where["executable"].get<std::string>(),

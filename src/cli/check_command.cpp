@@ -80,8 +80,8 @@ Json check_source(const Interpreter& python, Arguments arguments) {
   }
   keywords["source"] = or_null(arguments.target);
   call_in_child(python,
-                arguments.task_suite ? "watchbill.commands:set_up_suite"
-                                     : "watchbill.commands:set_up_for_run",
+                arguments.task_suite ? "watchbill.commands.setting_up:set_up_suite"
+                                     : "watchbill.commands.setting_up:set_up_for_run",
                 keywords);
   arguments.options.scratch = scratch.path();
   arguments.options.throwaway = true;

@@ -67,7 +67,7 @@ void list(const Listing& listing, const Interpreter& python) {
     keywords["expression"] = or_null(listing.expression);
     keywords["number"] = or_null(listing.number);
   }
-  const Json rows = call_in_child(python, "watchbill.commands:list_" + kind, keywords);
+  const Json rows = call_in_child(python, "watchbill.commands.listing:list_" + kind, keywords);
   if (listing.json) {
     fmt::print("{}\n", json_text(rows, 2));
   } else {

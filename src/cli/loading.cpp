@@ -31,7 +31,7 @@ void mark_for_rerun(Plan& plan, const std::string& pattern) {
 
 Plan load_plan(const Interpreter& python, const PlanChoice& choice) {
   Plan plan =
-      read_plan(call_in_child(python, "watchbill.commands:load_plan",
+      read_plan(call_in_child(python, "watchbill.commands.planning:load_plan",
                               {{"directory", std::filesystem::absolute(choice.directory).string()},
                                {"suite", or_null(choice.suite)},
                                {"mode", choice.mode},

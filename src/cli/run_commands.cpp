@@ -53,8 +53,8 @@ void add_run(CLI::App& app, Invocation& invocation) {
   command.footer("Example: watchbill run analysis.py -w work");
   command.callback([&invocation, arguments] {
     WorkLock lock(arguments->choice.directory);
-    invocation.python.call("watchbill.commands:import_ahead", Json::object());
-    call_in_child(invocation.python, "watchbill.commands:set_up_for_run",
+    invocation.python.call("watchbill.commands.planning:import_ahead", Json::object());
+    call_in_child(invocation.python, "watchbill.commands.setting_up:set_up_for_run",
                   {{"source", arguments->source},
                    {"work_dir", std::filesystem::absolute(arguments->choice.directory).string()},
                    {"config_file", or_null(arguments->config_file)},
@@ -88,7 +88,7 @@ void add_runner(CLI::App& app, Invocation& invocation, bool serial) {
   }
   add_common_options(command, *arguments);
   command.callback([&invocation, arguments] {
-    invocation.python.call("watchbill.commands:import_ahead", Json::object());
+    invocation.python.call("watchbill.commands.planning:import_ahead", Json::object());
     invocation.status = run_steps(invocation.python, *arguments, std::nullopt);
   });
 }

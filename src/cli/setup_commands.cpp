@@ -73,7 +73,7 @@ void set_up(const Setting& setting, const std::string& function, Json keywords,
             const Interpreter& python) {
   keywords["source"] = or_null(setting.source);
   const WorkLock lock(setting.work_dir);
-  const Json done = call_in_child(python, "watchbill.commands:" + function, keywords);
+  const Json done = call_in_child(python, "watchbill.commands.setting_up:" + function, keywords);
   for (const auto& warning : done["warnings"].get<Words>()) {
     fmt::print(stderr, "warning: {}\n", warning);
   }
@@ -157,7 +157,7 @@ void add_cache(CLI::App& app, Invocation& invocation) {
   command.add_option("-d,--date_string", options->date, "YYMMDD, for file names (default: today)");
   command.add_flag("-r,--dry_run", options->dry_run, "Only say what would be copied");
   command.callback([options, &invocation] {
-    const Json done = call_in_child(invocation.python, "watchbill.suites.cache:update_cache",
+    const Json done = call_in_child(invocation.python, "watchbill.setup.cache:update_cache",
                                     {{"steps", options->steps},
                                      {"date", or_null(options->date)},
                                      {"dry_run", options->dry_run}});

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/fields.hpp"
 #include "preload/protocol.hpp"
 
 namespace watchbill::observe {
@@ -31,6 +32,7 @@ bool for_each_entry(std::string_view entries, const Take& take) {
 struct Listing {
   std::int64_t time;      // at which it was first listed
   std::int64_t modified;  // the directory's time then
+  FIELDS(Listing, time, modified)
 };
 
 // A stamp is "<size> <time in ns>" for a file, "present" for anything else, "absent", or

@@ -7,7 +7,7 @@
 
 #include "base/nesting.hpp"
 #include "plan/fields.hpp"
-#include "wire/board.hpp"
+#include "wire/status_block.hpp"
 
 namespace watchbill {
 namespace {

@@ -24,9 +24,9 @@ void Activity::settled(const Settled& settled) {
   changed_ = true;
 }
 
-void Activity::ran(const Seat& seat, const Job& job, const Took& took, Seconds now) {
-  const double cores = job.needs.alone ? std::max(job.needs.cores, seat.cores)
-                                       : static_cast<double>(seat.cores) / threads_;
+void Activity::ran(const Slot& slot, const Group& group, const Took& took, Seconds now) {
+  const double cores = group.needs.alone ? std::max(group.needs.cores, slot.cores)
+                                         : static_cast<double>(slot.cores) / threads_;
   busy_ += took.seconds * cores;
   const Seconds each = std::max(took.seconds / static_cast<double>(took.pieces), 1e-9);
   durations_[static_cast<int>(std::floor(2 * std::log2(each)))] += took.pieces;
@@ -34,18 +34,18 @@ void Activity::ran(const Seat& seat, const Job& job, const Took& took, Seconds n
 
   const bool brief = each < longest_merged;
   const Seconds start = now - took.seconds;
-  const auto [latest, first] = latest_.try_emplace(seat.worker);
+  const auto [latest, first] = latest_.try_emplace(slot.worker);
   if (!first && brief) {
     Stretch& last = stretches_[latest->second];
     if (last.brief && start < last.end + longest_merged) {
       last.end = now;
       last.pieces += took.pieces;
-      if (last.name != job.naming.name) last.name = "various";
+      if (last.name != group.naming.name) last.name = "various";
       return;
     }
   }
   latest->second = stretches_.size();
-  stretches_.push_back({seat.worker, start, now, took.pieces, job.naming.name, brief});
+  stretches_.push_back({slot.worker, start, now, took.pieces, group.naming.name, brief});
 }
 
 void Activity::crossed_nodes(const Answers& answers) {

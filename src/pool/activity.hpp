@@ -15,7 +15,7 @@ class Activity {
 
   void submitted(std::uint64_t pieces);
   void settled(const Settled& settled);
-  void ran(const Seat& seat, const Job& job, const Took& took, Seconds now);
+  void ran(const Slot& slot, const Group& group, const Took& took, Seconds now);
   void moved(std::uint64_t bytes) { bytes_moved_ += bytes; }
   // Results that came through a tunnel from a lease that spans nodes.
   void crossed_nodes(const Answers& answers);

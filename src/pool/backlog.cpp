@@ -36,11 +36,11 @@ bool Lane::remove(PieceId piece) {
 
 std::uint64_t Lane::ready() const {
   if (spans_.empty()) return 0;
-  const Job& job = front().job();
-  const PieceId wanted = job.wanted;
+  const Group& group = front().group();
+  const PieceId wanted = group.wanted;
   if (wanted == no_reader) return front().count;
   const PieceId ahead = front().first - std::min(front().first, wanted);
-  return ahead < job.lead ? std::min(front().count, job.lead - ahead) : 0;
+  return ahead < group.lead ? std::min(front().count, group.lead - ahead) : 0;
 }
 
 void Lane::trim() {
@@ -48,15 +48,15 @@ void Lane::trim() {
 }
 
 void Backlog::add(Span span) {
-  const Job& job = span.job();
-  if (!job.withdrawn) lanes_[{job.is_map() ? job.id : 0, job.needs}].add(std::move(span));
+  const Group& group = span.group();
+  if (!group.withdrawn) lanes_[{group.is_map() ? group.id : 0, group.needs}].add(std::move(span));
 }
 
 bool Backlog::remove(PieceId piece) {
   return std::ranges::any_of(lanes_, [&](auto& entry) { return entry.second.remove(piece); });
 }
 
-void Backlog::withdraw(const Job& map) { lanes_.erase({map.id, map.needs}); }
+void Backlog::withdraw(const Group& map) { lanes_.erase({map.id, map.needs}); }
 
 std::vector<Lane*> Backlog::ready_lanes() {
   std::erase_if(lanes_, [](const auto& entry) { return entry.second.pieces() == 0; });

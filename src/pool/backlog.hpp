@@ -31,7 +31,7 @@ class Backlog {
  public:
   void add(Span span);
   bool remove(PieceId piece);
-  void withdraw(const Job& map);
+  void withdraw(const Group& map);
 
   // The lanes with pieces to send, that of the oldest piece first.
   std::vector<Lane*> ready_lanes();
@@ -39,7 +39,7 @@ class Backlog {
   [[nodiscard]] bool empty() const;
 
  private:
-  std::map<std::pair<JobId, Needs>, Lane> lanes_;
+  std::map<std::pair<GroupId, Needs>, Lane> lanes_;
 };
 
 }  // namespace watchbill::pool

@@ -16,10 +16,10 @@ void Connection::add(const SendBundle& bundle, const std::string& grant) {
   if (!grant.empty()) append_record(outflow_.tail(), Kind::grant, grant);
   PiecesHeader next{};
   for (const Span& span : bundle.spans) {
-    const Job& job = span.job();
-    if (job.id != next.job || span.first != next.first) {
-      if (!defined_.contains(job.id)) define(span.batch->job);
-      next = {job.id, span.first, job.pace.value_or(never) < longest_brief_piece ? 1U : 0U};
+    const Group& group = span.group();
+    if (group.id != next.group || span.first != next.first) {
+      if (!defined_.contains(group.id)) define(span.batch->group);
+      next = {group.id, span.first, group.pace.value_or(never) < longest_brief_piece ? 1U : 0U};
       append_record(outflow_.tail(), Kind::pieces, bytes_of(next));
     }
     add_arguments(span);
@@ -28,17 +28,17 @@ void Connection::add(const SendBundle& bundle, const std::string& grant) {
   append_record(outflow_.tail(), Kind::flush);
 }
 
-void Connection::define(const std::shared_ptr<Job>& job) {
+void Connection::define(const std::shared_ptr<Group>& group) {
   std::erase_if(defined_, [&](const auto& entry) {
     if (!entry.second->closed || entry.second->batches > 0) return false;
     append_record(outflow_.tail(), Kind::forget, bytes_of(entry.first));
     return true;
   });
-  defined_[job->id] = job;
-  append_head(outflow_.tail(), Kind::define, sizeof(JobId) + job->definition.size());
-  outflow_.tail().append(bytes_of(job->id));
-  outflow_.add({job, job->definition});
-  bytes_moved_ += job->definition.size();
+  defined_[group->id] = group;
+  append_head(outflow_.tail(), Kind::define, sizeof(GroupId) + group->definition.size());
+  outflow_.tail().append(bytes_of(group->id));
+  outflow_.add({group, group->definition});
+  bytes_moved_ += group->definition.size();
 }
 
 void Connection::add_arguments(const Span& span) {
@@ -49,9 +49,9 @@ void Connection::add_arguments(const Span& span) {
   const auto& attachment = span.batch->arguments.attachment;
   bytes_moved_ += attachment->size();
   if (tunnelled_) {
-    Block parcel = map_privately(attachment->descriptor());
-    append_head(outflow_.tail(), Kind::parcel, parcel.bytes.size());
-    outflow_.add(std::move(parcel));
+    Block payload = map_privately(attachment->descriptor());
+    append_head(outflow_.tail(), Kind::payload, payload.bytes.size());
+    outflow_.add(std::move(payload));
   } else {
     outflow_.attach(attachment);
     append_record(outflow_.tail(), Kind::attached);
@@ -86,8 +86,8 @@ void Connection::parse(std::string_view& stream, const std::shared_ptr<void>& ow
         break;
       case Kind::took: {
         const auto took = read_as<Took>(record.body);
-        const auto job = defined_.find(took.job);
-        if (job != defined_.end()) news.emplace_back(Measured{job->second, took});
+        const auto group = defined_.find(took.group);
+        if (group != defined_.end()) news.emplace_back(Measured{group->second, took});
         break;
       }
       case Kind::handed_back:

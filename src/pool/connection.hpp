@@ -9,7 +9,7 @@
 namespace watchbill::pool {
 
 struct Measured {
-  std::shared_ptr<Job> job;
+  std::shared_ptr<Group> group;
   Took took;
 };
 struct HandedBack {
@@ -38,7 +38,7 @@ class Connection {
   std::uint64_t take_bytes_moved() { return std::exchange(bytes_moved_, 0); }
 
  private:
-  void define(const std::shared_ptr<Job>& job);
+  void define(const std::shared_ptr<Group>& group);
   void add_arguments(const Span& span);
   void parse(std::string_view& stream, const std::shared_ptr<void>& owner, std::vector<News>& news);
   void parse_answers(Record record, const char* start, std::string_view& stream,
@@ -47,7 +47,7 @@ class Connection {
   Descriptor socket_;
   bool tunnelled_;
   Outflow outflow_;
-  std::unordered_map<JobId, std::shared_ptr<Job>> defined_;
+  std::unordered_map<GroupId, std::shared_ptr<Group>> defined_;
   Inflow inflow_;
   Descriptor outbox_;
   AnswersHeader next_{};

@@ -34,7 +34,7 @@ Cancelling Dispatcher::cancel(PieceId piece, Seconds now) {
   return Cancelling::too_late;
 }
 
-void Dispatcher::withdraw(Job& map) {
+void Dispatcher::withdraw(Group& map) {
   map.withdrawn = true;
   backlog_.withdraw(map);
 }
@@ -54,7 +54,7 @@ void Dispatcher::answered(WorkerId id, Answers answers) {
   const PieceId end = answers.first + answers.count;
   if (answers.form == Answers::Form::raised) {
     retry_or_fail(worker->load.take(answers.first, end),
-                  {.node = worker->seat.node, .cause = "raised"}, std::move(answers.block));
+                  {.node = worker->slot.node, .cause = "raised"}, std::move(answers.block));
   } else {
     // However large the results, enough may be made to keep every worker busy.
     const std::uint64_t lead = std::max<std::uint64_t>(
@@ -62,7 +62,7 @@ void Dispatcher::answered(WorkerId id, Answers answers) {
         most_unread_bytes / (answers.block.bytes.size() / answers.count + 1));
     for (PieceId next = answers.first; next < end;) {
       const Span span = worker->load.take(next, end).span;
-      span.job().lead = lead;
+      span.group().lead = lead;
       next = span.end();
     }
     settled_.push_back({std::move(answers)});
@@ -72,10 +72,10 @@ void Dispatcher::answered(WorkerId id, Answers answers) {
 }
 
 // Quick to believe that pieces are long, which costs little, and slower to believe they are short.
-void Dispatcher::measured(Job& job, const Took& took) {
+void Dispatcher::measured(Group& group, const Took& took) {
   const auto pieces = static_cast<double>(took.pieces);
   const Seconds each = took.seconds / pieces;
-  job.pace = std::max(each, (job.pace.value_or(each) + took.seconds) / (pieces + 1));
+  group.pace = std::max(each, (group.pace.value_or(each) + took.seconds) / (pieces + 1));
 }
 
 void Dispatcher::handed_back(WorkerId id, std::uint64_t begun, bool tainted) {
@@ -94,8 +94,8 @@ void Dispatcher::disconnected(WorkerId id, Seconds now) {
   worker->kill_at = std::min(worker->kill_at, now + grace_after_hanging_up);
 }
 
-void Dispatcher::join(Seat seat) {
-  if (!abandoned_) workers_.push_back({.seat = std::move(seat)});
+void Dispatcher::join(Slot slot) {
+  if (!abandoned_) workers_.push_back({.slot = std::move(slot)});
 }
 
 void Dispatcher::drain(WorkerId id) {
@@ -105,7 +105,7 @@ void Dispatcher::drain(WorkerId id) {
 bool Dispatcher::lose(WorkerId id, const Loss& loss) {
   Worker* const worker = find(id);
   if (worker == nullptr) return false;
-  Failure failure{.node = worker->seat.node, .cause = loss.cause, .detail = loss.detail};
+  Failure failure{.node = worker->slot.node, .cause = loss.cause, .detail = loss.detail};
   if (loss.begun) requeue_after_loss(worker->load.take_after(*loss.begun), loss, failure);
   const bool unnoticed = worker->load.pieces() == 0 && !worker->killed;
 
@@ -113,7 +113,7 @@ bool Dispatcher::lose(WorkerId id, const Loss& loss) {
   for (const PieceId piece : loss.running) {
     if (worker->load.find(piece) == nullptr) continue;
     Sent sent = worker->load.take(piece, piece + 1);
-    culprit += (culprit.empty() ? "" : ", ") + sent.span.job().naming.label(piece);
+    culprit += (culprit.empty() ? "" : ", ") + sent.span.group().naming.label(piece);
     failure.running = true;
     retry_or_fail(std::move(sent), failure);
   }
@@ -129,7 +129,7 @@ bool Dispatcher::lose(WorkerId id, const Loss& loss) {
 void Dispatcher::no_more_workers() {
   if (!stuck_) return;
   for (Lane* lane : backlog_.ready_lanes()) {
-    if (!crew_for(lane->front().job().needs).empty()) continue;
+    if (!crew_for(lane->front().group().needs).empty()) continue;
     while (lane->pieces() > 0) fail(lane->take(lane->pieces()), {.cause = "unfit"});
   }
   stuck_ = false;
@@ -160,7 +160,7 @@ bool Dispatcher::running() const {
 
 Dispatcher::Worker* Dispatcher::find(WorkerId id) {
   const auto found =
-      std::ranges::find(workers_, id, [](const Worker& worker) { return worker.seat.worker; });
+      std::ranges::find(workers_, id, [](const Worker& worker) { return worker.slot.worker; });
   return found == workers_.end() ? nullptr : &*found;
 }
 
@@ -193,14 +193,14 @@ void Dispatcher::requeue_after_loss(std::vector<Sent> unbegun, const Loss& loss,
 }
 
 void Dispatcher::fail(Span span, Failure failure, Block exception) {
-  failure.job = span.batch->job;
+  failure.group = span.batch->group;
   settled_.push_back({{span.first, span.count, Answers::Form::raised, std::move(exception)},
                       std::make_shared<Failure>(std::move(failure))});
 }
 
 void Dispatcher::retry_or_fail(Sent sent, Failure failure, Block exception) {
   if (sent.cancelled) return;
-  if (sent.span.failures++ < sent.span.job().retries) return backlog_.add(std::move(sent.span));
+  if (sent.span.failures++ < sent.span.group().retries) return backlog_.add(std::move(sent.span));
   fail(std::move(sent.span), std::move(failure), std::move(exception));
 }
 

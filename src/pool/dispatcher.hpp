@@ -1,7 +1,7 @@
 // Decides which worker runs which piece of a lease, and who is to blame when one is lost. It
 // touches no socket, thread or clock: it is told what happened, and `decide` returns orders.
 //
-// A piece is sent again only if its worker is known not to have begun it, or its job's retries
+// A piece is sent again only if its worker is known not to have begun it, or its group's retries
 // allow.
 #pragma once
 
@@ -17,7 +17,7 @@ struct Terms {
   int threads = 1;  // pieces that a worker runs at once
 };
 
-struct Seat {
+struct Slot {
   WorkerId worker{};
   std::string node;
   int cores = 1;
@@ -30,7 +30,7 @@ struct Seat {
 struct Loss {
   std::string cause;
   std::string detail;
-  std::optional<std::uint64_t> begun;  // from its Board; unknown if its node was lost
+  std::optional<std::uint64_t> begun;  // from its StatusBlock; unknown if its node was lost
   std::vector<PieceId> running;
 };
 
@@ -67,19 +67,19 @@ class Dispatcher {
   // A piece that was sent only a moment ago is given the chance to finish or be handed back, so
   // that cancelling short pieces costs no worker.
   Cancelling cancel(PieceId piece, Seconds now);
-  void withdraw(Job& map);              // drops its pieces that have not begun
+  void withdraw(Group& map);            // drops its pieces that have not begun
   std::vector<Span> withdraw_queued();  // takes out all pieces that have not been sent
   void pause(bool paused) { paused_ = paused; }
   void abandon(const std::string& why);  // fails every piece, now and from now on
 
   // From workers.
   void answered(WorkerId id, Answers answers);
-  static void measured(Job& job, const Took& took);
+  static void measured(Group& group, const Took& took);
   void handed_back(WorkerId id, std::uint64_t begun, bool tainted);
   void disconnected(WorkerId id, Seconds now);
 
   // From the run.
-  void join(Seat seat);
+  void join(Slot slot);
   void drain(WorkerId id);
   // Returns whether the loss cost no piece and was not our doing.
   bool lose(WorkerId id, const Loss& loss);
@@ -95,7 +95,7 @@ class Dispatcher {
 
  private:
   struct Worker {
-    Seat seat;
+    Slot slot;
     Load load;
     std::vector<WorkerId> lenders;
     bool lent = false;

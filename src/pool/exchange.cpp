@@ -22,7 +22,7 @@ timespec as_timespec(Seconds seconds) {
 }  // namespace
 
 Exchange::Exchange(const Json& lease, Tell tell)
-    : switchboard_(lease, std::move(tell)),
+    : router_(lease, std::move(tell)),
       bell_(checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "making an event descriptor")),
       thread_([this] { run(); }) {}
 
@@ -39,9 +39,8 @@ void Exchange::submit(Span span) {
 
 bool Exchange::cancel(PieceId piece) {
   while (true) {
-    const Cancelling outcome = with([&](Switchboard& switchboard) {
-      return switchboard.dispatcher().cancel(piece, monotonic_now());
-    });
+    const Cancelling outcome =
+        with([&](Router& router) { return router.dispatcher().cancel(piece, monotonic_now()); });
     if (outcome != Cancelling::ask_again) return outcome == Cancelling::done;
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
@@ -83,16 +82,16 @@ bool Exchange::wait_for_rest(bool queue_too, Seconds patience) {
   std::unique_lock lock(mutex_);
   admit();
   ring();
-  const Dispatcher& dispatcher = switchboard_.dispatcher();
+  const Dispatcher& dispatcher = router_.dispatcher();
   return resting_.wait_for(lock, std::chrono::duration<Seconds>(patience),
                            [&] { return queue_too ? dispatcher.idle() : !dispatcher.running(); });
 }
 
 void Exchange::stop() {
   if (!thread_.joinable()) return;
-  with([&](Switchboard& switchboard) {
-    switchboard.finish();
-    switchboard.dispatcher().abandon("the pool was shut down");
+  with([&](Router& router) {
+    router.finish();
+    router.dispatcher().abandon("the pool was shut down");
     turn(false);
     stopped_ = true;
     collectable_.notify_one();
@@ -102,7 +101,7 @@ void Exchange::stop() {
 
 void Exchange::release() {
   const std::scoped_lock lock(mutex_);
-  switchboard_.close_sockets();
+  router_.close_sockets();
   bell_.close();
 }
 
@@ -119,11 +118,11 @@ void Exchange::run() {
       if (stopped_) return;
       turn(true);
       if (!settled_.empty()) collectable_.notify_one();
-      deadline = switchboard_.deadline();
+      deadline = router_.deadline();
     }
     std::atomic<bool>& state = active ? napping_ : asleep_;
     state = true;
-    std::array<pollfd, 2> watched{{{bell_.get(), POLLIN}, {switchboard_.descriptor(), POLLIN}}};
+    std::array<pollfd, 2> watched{{{bell_.get(), POLLIN}, {router_.descriptor(), POLLIN}}};
     const timespec patience = as_timespec(active ? nap : deadline - monotonic_now());
     if (active || !active_) ppoll(watched.data(), active ? 1 : 2, &patience, nullptr);
     state = false;
@@ -133,15 +132,15 @@ void Exchange::run() {
 }
 
 void Exchange::turn(bool receiving) {
-  Dispatcher& dispatcher = switchboard_.dispatcher();
+  Dispatcher& dispatcher = router_.dispatcher();
   try {
     admit();
-    if (receiving) switchboard_.receive();
-    switchboard_.act();
+    if (receiving) router_.receive();
+    router_.act();
   } catch (const std::exception& error) {
     dispatcher.abandon(std::string("the pool's driver failed: ") + error.what());
   }
-  std::ranges::move(switchboard_.take_settled(), std::back_inserter(settled_));
+  std::ranges::move(router_.take_settled(), std::back_inserter(settled_));
   quiet_ = dispatcher.idle();
   if (!dispatcher.running()) resting_.notify_all();
 }
@@ -152,7 +151,7 @@ void Exchange::admit() {
     const std::scoped_lock lock(intake_mutex_);
     spans.swap(intake_);
   }
-  for (Span& span : spans) switchboard_.submit(std::move(span));
+  for (Span& span : spans) router_.submit(std::move(span));
 }
 
 void Exchange::note_activity() {

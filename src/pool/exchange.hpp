@@ -1,4 +1,4 @@
-// A lease's switchboard, made safe for every thread of the driver, with a thread of its own to run
+// A lease's router, made safe for every thread of the driver, with a thread of its own to run
 // it.
 //
 // Waking a thread costs more than a small piece does. So a submitter writes to a quiet pool's
@@ -11,7 +11,7 @@
 #include <thread>
 
 #include "pool/polling.hpp"
-#include "pool/switchboard.hpp"
+#include "pool/router.hpp"
 
 namespace watchbill::pool {
 
@@ -23,18 +23,18 @@ class Exchange {
   void submit(Span span);
   bool cancel(PieceId piece);  // may wait a moment; see Dispatcher::cancel
 
-  // Calls `use(switchboard)` with all earlier submissions in it, and has the outcome acted on.
+  // Calls `use(router)` with all earlier submissions in it, and has the outcome acted on.
   template <typename Use>
   auto with(Use&& use) {
     const std::scoped_lock lock(mutex_);
     admit();
     ring();
-    return use(switchboard_);
+    return use(router_);
   }
 
   // Waits for pieces to be settled. Returns none only after `stop`.
   std::vector<Settled> collect();
-  // Runs the switchboard on this thread until pieces are settled or the deadline passes.
+  // Runs the router on this thread until pieces are settled or the deadline passes.
   std::vector<Settled> help(Seconds deadline);
   [[nodiscard]] bool help_pays(Seconds now) const { return polling_.pays(now); }
   // For `collect` to return: what a helper could not deal with.
@@ -58,7 +58,7 @@ class Exchange {
   void ring();
 
   std::mutex mutex_;
-  Switchboard switchboard_;
+  Router router_;
   std::vector<Settled> settled_;
   std::condition_variable collectable_;
   std::condition_variable resting_;

@@ -58,11 +58,11 @@ void Outbox::send_directly(PieceId piece, const Packed& answer) {
   send_all(socket_, record_of(Kind::answers, bytes_of(AnswersHeader{piece, answers_++})));
   const int file = answer.attachment ? answer.attachment->descriptor() : -1;
   if (file >= 0 && tunnelled_) {
-    const Block parcel = map_privately(file);
+    const Block payload = map_privately(file);
     std::string head;
-    append_head(head, Kind::parcel, parcel.bytes.size());
+    append_head(head, Kind::payload, payload.bytes.size());
     send_all(socket_, head);
-    send_all(socket_, parcel.bytes);
+    send_all(socket_, payload.bytes);
   } else {
     send_all(socket_, answer.record, file);
   }

@@ -11,8 +11,8 @@
 
 namespace watchbill::pool {
 
-using PieceId = std::uint64_t;  // from 1; the Board uses 0 for none
-using JobId = std::uint64_t;
+using PieceId = std::uint64_t;  // from 1; the StatusBlock uses 0 for none
+using GroupId = std::uint64_t;
 
 inline constexpr std::uint64_t largest_record = std::uint64_t{1} << 40;
 
@@ -25,11 +25,11 @@ enum class Kind : std::uint8_t {
   text,
   tuple,
   marshalled,
-  parcel,
-  attached,  // a parcel in a memory file, whose descriptor travels with this record
+  payload,
+  attached,  // a payload in a memory file, whose descriptor travels with this record
   // To a worker.
-  define,  // a JobId, then the job's definition
-  forget,  // a JobId
+  define,  // a GroupId, then the group's definition
+  forget,  // a GroupId
   pieces,  // a PiecesHeader
   grant,   // JSON: what the next piece may use, in place of the worker's own share
   flush,   // a bundle ends here
@@ -47,7 +47,7 @@ constexpr bool is_value(Kind kind) { return kind <= Kind::attached; }
 
 // The values that follow are the arguments of `first` and its successors.
 struct PiecesHeader {
-  JobId job;
+  GroupId group;
   PieceId first;
   std::uint64_t brief;  // nonzero if such pieces take less time than a system call or two
 };
@@ -59,7 +59,7 @@ struct AnswersHeader {
 };
 
 struct Took {
-  JobId job;
+  GroupId group;
   std::uint64_t pieces;
   double seconds;
 };

@@ -15,7 +15,7 @@ void Dispatcher::kill_where_due(Seconds now) {
     if (worker.killed) continue;
     const auto kill = [&](const char* cause, std::string detail) {
       worker.killed = true;
-      orders_.emplace_back(KillWorker{worker.seat.worker, cause, std::move(detail)});
+      orders_.emplace_back(KillWorker{worker.slot.worker, cause, std::move(detail)});
     };
     if (now >= worker.kill_at && !worker.connected) {
       kill("node_lost", "lost its connection to the driver");
@@ -34,12 +34,12 @@ void Dispatcher::kill_where_due(Seconds now) {
 void Dispatcher::return_drained() {
   for (auto worker = workers_.begin(); worker != workers_.end();) {
     const auto depends_on_it = [&](const Lane* lane) {
-      const Needs& needs = lane->front().job().needs;
+      const Needs& needs = lane->front().group().needs;
       return crew_for(needs, &*worker).empty() && !crew_for(needs).empty();
     };
     if (worker->draining && worker->open() && worker->load.pieces() == 0 &&
         std::ranges::none_of(backlog_.ready_lanes(), depends_on_it)) {
-      orders_.emplace_back(ReturnWorker{worker->seat.worker});
+      orders_.emplace_back(ReturnWorker{worker->slot.worker});
       worker = workers_.erase(worker);
     } else {
       ++worker;

@@ -3,7 +3,7 @@
 
 #include <deque>
 
-#include "pool/parcel.hpp"
+#include "pool/payload.hpp"
 #include "pool/records.hpp"
 
 namespace watchbill::pool {

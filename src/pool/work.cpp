@@ -23,8 +23,8 @@ bool Span::has_attachment() const {
 
 Span whole(Batch batch) {
   struct Counted : Batch {
-    explicit Counted(Batch&& batch) : Batch(std::move(batch)) { ++job->batches; }
-    ~Counted() { --job->batches; }
+    explicit Counted(Batch&& batch) : Batch(std::move(batch)) { ++group->batches; }
+    ~Counted() { --group->batches; }
   };
   const PieceId first = batch.first;
   const std::uint64_t count = batch.count();

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/units.hpp"
-#include "pool/parcel.hpp"
+#include "pool/payload.hpp"
 #include "pool/records.hpp"
 
 namespace watchbill::pool {
@@ -19,7 +19,7 @@ enum class WorkerId : std::uint64_t {};
 inline constexpr PieceId no_reader = std::numeric_limits<PieceId>::max();
 inline constexpr Seconds never = std::numeric_limits<Seconds>::infinity();
 
-// Which workers may run a piece. Jobs with equal needs share one queue.
+// Which workers may run a piece. Groups with equal needs share one queue.
 struct Needs {
   std::string node;  // empty: any
   int cores = 0;
@@ -30,7 +30,7 @@ struct Needs {
   auto operator<=>(const Needs&) const = default;
 };
 
-// How a job's pieces are called in errors and logs.
+// How a group's pieces are called in errors and logs.
 struct Naming {
   std::string name;
   bool numbered = true;    // "name#12", by piece id
@@ -40,8 +40,8 @@ struct Naming {
 };
 
 // A function and the options that its pieces run with. Each worker is sent the definition once.
-struct Job : std::enable_shared_from_this<Job> {
-  JobId id = 0;
+struct Group : std::enable_shared_from_this<Group> {
+  GroupId id = 0;
   Naming naming;
   std::string definition;
   Needs needs;
@@ -50,7 +50,8 @@ struct Job : std::enable_shared_from_this<Job> {
   int retries = 0;
   bool may_fail = false;
 
-  // Workers may forget the definition once the job is closed to new pieces and has no batches left.
+  // Workers may forget the definition once the group is closed to new pieces and has no batches
+  // left.
   std::atomic<bool> closed = false;
   std::atomic<std::int64_t> batches = 0;
   // The piece of a map that its reader wants next. Large results are made only so far ahead of it.
@@ -64,9 +65,9 @@ struct Job : std::enable_shared_from_this<Job> {
   [[nodiscard]] bool is_map() const { return naming.first_item != 0; }
 };
 
-// The arguments of consecutive pieces of one job, a record each.
+// The arguments of consecutive pieces of one group, a record each.
 struct Batch {
-  std::shared_ptr<Job> job;
+  std::shared_ptr<Group> group;
   PieceId first = 0;
   Packed arguments;                 // only the last piece may have an attachment
   std::vector<std::size_t> starts;  // of the second record and those after it
@@ -84,7 +85,7 @@ struct Span {
   int bounces = 0;  // how often a worker has died while receiving it
 
   [[nodiscard]] PieceId end() const { return first + count; }
-  [[nodiscard]] Job& job() const { return *batch->job; }
+  [[nodiscard]] Group& group() const { return *batch->group; }
   [[nodiscard]] Span part(PieceId from, PieceId to) const {
     return {batch, from, to - from, failures, bounces};
   }
@@ -105,7 +106,7 @@ struct Answers {
 };
 
 struct Failure {
-  std::shared_ptr<Job> job;
+  std::shared_ptr<Group> group;
   std::string node;
   std::string cause;     // "raised", "unfit", "broken", or why the worker was lost
   std::string detail;    // "was killed by SIGKILL"

@@ -38,9 +38,9 @@ struct WorkerLoop::Shift {
   Seconds since = 0;
 };
 
-WorkerLoop::WorkerLoop(Descriptor socket, Board& board, int threads, bool tunnelled)
+WorkerLoop::WorkerLoop(Descriptor socket, StatusBlock& status_block, int threads, bool tunnelled)
     : socket_(blocking(std::move(socket))),
-      board_(board),
+      status_block_(status_block),
       threaded_(threads > 1),
       tunnelled_(tunnelled),
       outbox_(socket_.get(), tunnelled),
@@ -56,12 +56,12 @@ WorkerLoop::~WorkerLoop() {
 }
 
 void WorkerLoop::serve(int thread, Runner& runner) {
-  Shift shift{runner, board_.running.at(thread)};
+  Shift shift{runner, status_block_.running.at(thread)};
   Packed answer;
   runner.rest();
   while (take(shift)) {
     if (shift.took.pieces++ == 0) {
-      shift.took.job = shift.piece.job;
+      shift.took.group = shift.piece.group;
       shift.since = monotonic_now();
     }
     if (!runner.run(shift.piece, answer)) {
@@ -108,7 +108,7 @@ bool WorkerLoop::take(Shift& shift) {
 bool WorkerLoop::begin(Shift& shift) {
   Piece& piece = shift.piece;
   piece.id = next_.first++;
-  piece.job = next_.job;
+  piece.group = next_.group;
   piece.brief = next_.brief != 0;
   if (!piece.grant.empty() || !grant_.empty()) piece.grant = std::exchange(grant_, {});
   if (piece.arguments.kind == Kind::attached) {
@@ -122,21 +122,21 @@ bool WorkerLoop::begin(Shift& shift) {
   std::uint64_t begun = claims_.load(std::memory_order_relaxed) & ~closed;
   if (!claims_.compare_exchange_strong(begun, begun + 1)) return false;
   shift.running.store(piece.id, std::memory_order_relaxed);
-  board_.started.store(begun + 1, std::memory_order_release);
+  status_block_.started.store(begun + 1, std::memory_order_release);
   return true;
 }
 
 void WorkerLoop::obey(const Record& record, Shift& shift) {
   switch (record.kind) {
     case Kind::define:
-      shift.runner.define(read_as<JobId>(record.body), record.body.substr(sizeof(JobId)));
+      shift.runner.define(read_as<GroupId>(record.body), record.body.substr(sizeof(GroupId)));
       break;
     case Kind::forget:
-      shift.runner.forget(read_as<JobId>(record.body));
+      shift.runner.forget(read_as<GroupId>(record.body));
       break;
     case Kind::pieces:
       next_ = read_as<PiecesHeader>(record.body);
-      if (next_.job != shift.took.job) report_time(shift);
+      if (next_.group != shift.took.group) report_time(shift);
       if (tunnelled_ && std::exchange(unrelayed_, false)) {
         shift.runner.rest();
         wait_until_relayed(socket_.get());

@@ -1,5 +1,5 @@
 // A worker's side of the stream, on either engine: takes pieces in the order that they were sent,
-// notes each on the Board before it begins, and sends back the answers.
+// notes each on the StatusBlock before it begins, and sends back the answers.
 //
 // A lookout thread, which never needs the interpreter, sends the answers that are waiting behind a
 // slow piece and hands back the pieces that are waiting behind it. It sleeps while there are none.
@@ -11,13 +11,13 @@
 #include "base/units.hpp"
 #include "pool/outbox.hpp"
 #include "pool/polling.hpp"
-#include "wire/board.hpp"
+#include "wire/status_block.hpp"
 
 namespace watchbill::pool {
 
 struct Piece {
   PieceId id = 0;
-  JobId job = 0;
+  GroupId group = 0;
   bool brief = false;
   Record arguments{};
   std::shared_ptr<void> owner;  // of the arguments
@@ -28,8 +28,8 @@ struct Piece {
 class Runner {
  public:
   virtual ~Runner() = default;
-  virtual void define(JobId job, std::string_view definition) = 0;
-  virtual void forget(JobId job) = 0;
+  virtual void define(GroupId group, std::string_view definition) = 0;
+  virtual void forget(GroupId group) = 0;
   // Appends a value or a `raised` record. Returns false if no other piece should run here.
   virtual bool run(const Piece& piece, Packed& answer) = 0;
   // Called before the thread may wait, so that it holds no lock meanwhile.
@@ -38,7 +38,7 @@ class Runner {
 
 class WorkerLoop {
  public:
-  WorkerLoop(Descriptor socket, Board& board, int threads, bool tunnelled);
+  WorkerLoop(Descriptor socket, StatusBlock& status_block, int threads, bool tunnelled);
   ~WorkerLoop();
 
   // Each of the worker's threads calls this with its own number. Returns when the driver hangs up.
@@ -59,7 +59,7 @@ class WorkerLoop {
   static constexpr std::uint64_t closed = std::uint64_t{1} << 63;
 
   Descriptor socket_;
-  Board& board_;
+  StatusBlock& status_block_;
   const bool threaded_;
   const bool tunnelled_;
 

@@ -31,8 +31,12 @@ struct Child {
 
 class ForkServer {
  public:
-  ForkServer(const Interpreter& python, const Boards& boards, Descriptor orders, Descriptor links)
-      : python_(python), boards_(boards), orders_(std::move(orders)), links_(std::move(links)) {}
+  ForkServer(const Interpreter& python, const StatusBlocks& status_blocks, Descriptor orders,
+             Descriptor links)
+      : python_(python),
+        status_blocks_(status_blocks),
+        orders_(std::move(orders)),
+        links_(std::move(links)) {}
 
   void serve() {
     const auto first = orders_.receive();
@@ -59,7 +63,7 @@ class ForkServer {
   bool prepare(const Json& order) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);  // while it imports, it cannot watch its socket
     try {
-      const Json notes = python_.call("watchbill.resident.preload:prepare", order.at("python"));
+      const Json notes = python_.call("watchbill.process.preload:prepare", order.at("python"));
       orders_.send({{"type", "ready"}, {"notes", notes}});
     } catch (const Refusal& refusal) {
       orders_.send({{"type", "refused"}, {"cause", refusal.what()}, {"hint", refusal.hint()}});
@@ -97,13 +101,13 @@ class ForkServer {
   void start_child(Json& order) {
     if (!imported_.contains(order["imports"].dump())) {
       spare_.reset();
-      python_.call("watchbill.resident.preload:import_late", {{"modules", order["imports"]}});
+      python_.call("watchbill.process.preload:import_late", {{"modules", order["imports"]}});
       imported_.insert(order["imports"].dump());
       size_ = read_status(own_pid_);
     }
     if (const auto key = optional_field<std::string>(order, "loads")) {
       spare_.reset();
-      order["errand"]["descriptor"] = (shared_[*key] = memory_file("watchbill-shared")).get();
+      order["spec"]["descriptor"] = (shared_[*key] = memory_file("watchbill-shared")).get();
     }
     if (spare_ && !Link(std::move(spare_->briefing)).send(order)) spare_.reset();
     Child child = spare_ ? *std::exchange(spare_, std::nullopt) : fork_child(&order);
@@ -113,7 +117,7 @@ class ForkServer {
                   {"process", order["process"]},
                   {"pid", child.pid},
                   {"inherited", size_.anonymous}});
-    wants_spare_ = order["errand"]["role"] == "step" && !order["errand"].contains("lease");
+    wants_spare_ = order["spec"]["role"] == "step" && !order["spec"].contains("lease");
   }
 
   void fork_spare() {
@@ -143,10 +147,10 @@ class ForkServer {
     auto given = order != nullptr ? std::make_optional(std::move(*order)) : briefing.receive();
     briefing.close();
     if (!given) _exit(0);
-    run_errand(*given, their_link.release());
+    run_process(*given, their_link.release());
   }
 
-  [[noreturn]] void run_errand(Json& order, int link) {
+  [[noreturn]] void run_process(Json& order, int link) {
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, nullptr);
@@ -159,12 +163,13 @@ class ForkServer {
     if (const auto key = optional_field<std::string>(order, "loads")) shared_[*key].release();
     shared_.clear();
     try {
-      python_.call("watchbill.resident.place:run_errand",
-                   {{"entry", order["entry"]},
-                    {"given", std::move(order["errand"])},
-                    {"descriptor", link},
-                    {"inputs", std::move(inputs)},
-                    {"address", reinterpret_cast<std::uintptr_t>(&boards_[order["board"]])}});
+      python_.call(
+          "watchbill.process.place:run_process",
+          {{"entry", order["entry"]},
+           {"given", std::move(order["spec"])},
+           {"descriptor", link},
+           {"inputs", std::move(inputs)},
+           {"address", reinterpret_cast<std::uintptr_t>(&status_blocks_[order["status_block"]])}});
     } catch (const std::exception& error) {
       std::fprintf(stderr, "%s\n", error.what());
       _exit(1);
@@ -201,7 +206,7 @@ class ForkServer {
   }
 
   const Interpreter& python_;
-  const Boards& boards_;
+  const StatusBlocks& status_blocks_;
   const pid_t own_pid_ = getpid();
   Link orders_;
   Descriptor links_;
@@ -220,7 +225,7 @@ class ForkServer {
 
 }  // namespace
 
-ForkServerSockets start_fork_server(const Interpreter& python, const Boards& boards,
+ForkServerSockets start_fork_server(const Interpreter& python, const StatusBlocks& status_blocks,
                                     const Descriptor& not_inherited) {
   auto [our_orders, their_orders] = socket_pair();
   auto [our_links, their_links] = socket_pair();
@@ -230,7 +235,7 @@ ForkServerSockets start_fork_server(const Interpreter& python, const Boards& boa
   our_links.close();
   if (not_inherited) close(not_inherited.get());
   adopt_orphans();
-  ForkServer server(python, boards, std::move(their_orders), std::move(their_links));
+  ForkServer server(python, status_blocks, std::move(their_orders), std::move(their_links));
   try {
     server.serve();
   } catch (const std::exception& error) {

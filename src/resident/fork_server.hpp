@@ -4,7 +4,7 @@
 
 #include "base/descriptor.hpp"
 #include "base/interpreter.hpp"
-#include "resident/boards.hpp"
+#include "resident/status_blocks.hpp"
 
 namespace watchbill {
 
@@ -15,7 +15,7 @@ struct ForkServerSockets {
 };
 
 // Forks it. It ends, with everything below it, when the supervisor is gone or has gone quiet.
-ForkServerSockets start_fork_server(const Interpreter& python, const Boards& boards,
+ForkServerSockets start_fork_server(const Interpreter& python, const StatusBlocks& status_blocks,
                                     const Descriptor& not_inherited);
 
 }  // namespace watchbill

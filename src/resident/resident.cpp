@@ -19,13 +19,13 @@ namespace {
   try {
     adopt_orphans();
     raise_descriptor_limit();
-    Boards boards;
+    StatusBlocks status_blocks;
     // First, so that the fork server inherits no loop and no connection.
-    auto server = start_fork_server(python, boards, not_inherited);
+    auto server = start_fork_server(python, status_blocks, not_inherited);
     Loop loop;
     const ChannelPtr scheduler = connect(loop);
     try {
-      const Supervisor supervisor(loop, scheduler, std::move(server), boards);
+      const Supervisor supervisor(loop, scheduler, std::move(server), status_blocks);
       loop.run();
     } catch (const Refusal& refusal) {
       scheduler->send({{"type", "refused"}, {"cause", refusal.what()}, {"hint", refusal.hint()}});
@@ -44,7 +44,7 @@ namespace {
 void scrub_environment(const Interpreter& python) {
   Json edits = Json::object();
   for (const auto& [name, value] : without_launch_variables()) edits[name] = or_null(value);
-  python.call("watchbill.entries:edit_environment", {{"edits", edits}});
+  python.call("watchbill.process.entries:edit_environment", {{"edits", edits}});
 }
 
 }  // namespace

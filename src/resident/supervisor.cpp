@@ -29,12 +29,13 @@ ProcessId process_of(const Json& message) { return message.at("process").get<Pro
 
 }  // namespace
 
-Supervisor::Supervisor(Loop& loop, ChannelPtr scheduler, ForkServerSockets server, Boards& boards)
+Supervisor::Supervisor(Loop& loop, ChannelPtr scheduler, ForkServerSockets server,
+                       StatusBlocks& status_blocks)
     : loop_(loop),
       scheduler_(std::move(scheduler)),
       server_(local_channel(loop, std::move(server.orders))),
       links_(std::move(server.links)),
-      boards_(boards) {
+      status_blocks_(status_blocks) {
   scheduler_->listen([this](Json order) { obey(std::move(order)); },
                      [this](const std::string&) { loop_.stop(); });
   server_->listen([this](Json report) { hear_fork_server(std::move(report)); },
@@ -44,9 +45,9 @@ Supervisor::Supervisor(Loop& loop, ChannelPtr scheduler, ForkServerSockets serve
 }
 
 Supervisor::~Supervisor() {
-  for (const auto& [process, ward] : wards_) {
-    if (ward.marker.empty()) continue;
-    for (const pid_t pid : marked_processes(ward.marker)) ::kill(pid, SIGKILL);
+  for (const auto& [process, watched_tree] : watched_trees_) {
+    if (watched_tree.marker.empty()) continue;
+    for (const pid_t pid : marked_processes(watched_tree.marker)) ::kill(pid, SIGKILL);
   }
 }
 
@@ -61,17 +62,17 @@ void Supervisor::obey(Json order) {
   if (type == "fork") {
     fork(process, std::move(order));
   } else if (type == "watch") {
-    Ward& ranks = admit(process, order);
+    WatchedTree& ranks = admit(process, order);
     ranks.marker = order["marker"];
     ranks.companion = order["companion"];
   } else if (type == "kill") {
     kill(process, order["cause"], order["detail"]);
-  } else if (const auto found = wards_.find(process); found != wards_.end()) {
-    Ward& ward = found->second;
-    if (ward.link) {
-      ward.link->send(order["message"]);
+  } else if (const auto found = watched_trees_.find(process); found != watched_trees_.end()) {
+    WatchedTree& watched_tree = found->second;
+    if (watched_tree.link) {
+      watched_tree.link->send(order["message"]);
     } else {
-      ward.unsent.push_back(std::move(order["message"]));
+      watched_tree.unsent.push_back(std::move(order["message"]));
     }
   }
 }
@@ -82,15 +83,15 @@ void Supervisor::settle_in(Json welcome) {
   claims_ = claim_cores(hardware_.cores, welcome["claim"]);
   scheduler_->send({{"type", "hardware"}, {"hardware", hardware_}});
   heartbeat_.every(welcome["beat"], [this] {
-    scheduler_->send({{"type", "heartbeat"}, {"used_mib", to_mib(total_taken(wards_))}});
+    scheduler_->send({{"type", "heartbeat"}, {"used_mib", to_mib(total_taken(watched_trees_))}});
     server_->send({{"type", "heartbeat"}});
   });
 }
 
-Ward& Supervisor::admit(ProcessId process, const Json& order) {
+WatchedTree& Supervisor::admit(ProcessId process, const Json& order) {
   if (patrol_interval_ == 0)
     patrol_.after(patrol_interval_ = shortest_patrol, [this] { patrol(); });
-  return wards_[process] = {
+  return watched_trees_[process] = {
              .memory = order["memory"],
              .declared = order["declared"],
              .allowances = {.shared_inputs = order.value("shared_mib", KiB{0}) * 1024},
@@ -98,87 +99,89 @@ Ward& Supervisor::admit(ProcessId process, const Json& order) {
 }
 
 void Supervisor::fork(ProcessId process, Json order) {
-  Ward& ward = admit(process, order);
-  order["board"] = ward.board_position = boards_.take();
-  ward.board = &boards_[ward.board_position];
+  WatchedTree& watched_tree = admit(process, order);
+  order["status_block"] = watched_tree.status_block_position = status_blocks_.take();
+  watched_tree.status_block = &status_blocks_[watched_tree.status_block_position];
   server_->send(order);
 }
 
 void Supervisor::kill(ProcessId process, std::string cause, std::string detail) {
-  const auto found = wards_.find(process);
-  if (found == wards_.end() || !found->second.cause.empty()) return;
-  Ward& ward = found->second;
-  ward.cause = std::move(cause);
-  ward.detail = std::move(detail);
-  ward.killed_at = monotonic_now();
-  if (!ward.marker.empty()) return finish_off(process);
+  const auto found = watched_trees_.find(process);
+  if (found == watched_trees_.end() || !found->second.cause.empty()) return;
+  WatchedTree& watched_tree = found->second;
+  watched_tree.cause = std::move(cause);
+  watched_tree.detail = std::move(detail);
+  watched_tree.killed_at = monotonic_now();
+  if (!watched_tree.marker.empty()) return finish_off(process);
   server_->send({{"type", "kill"}, {"process", process}});
 }
 
 // Ranks are not ours to reap, so they are killed again at each patrol until none is found.
 void Supervisor::finish_off(ProcessId process) {
-  const Ward& ward = wards_.at(process);
+  const WatchedTree& watched_tree = watched_trees_.at(process);
   bool left = true;
-  if (!ward.marker.empty()) {
-    const auto ranks = marked_processes(ward.marker);
+  if (!watched_tree.marker.empty()) {
+    const auto ranks = marked_processes(watched_tree.marker);
     for (const pid_t pid : ranks) ::kill(pid, SIGKILL);
     left = !ranks.empty();
   }
-  if (!left || monotonic_now() - ward.killed_at > kill_patience) report(process);
+  if (!left || monotonic_now() - watched_tree.killed_at > kill_patience) report(process);
 }
 
 void Supervisor::hear_fork_server(Json report) {
   if (!report.contains("process")) return scheduler_->send(report);
   const ProcessId process = process_of(report);
   if (report["type"] == "forked") return attach(process, report);
-  const auto found = wards_.find(process);
-  if (found == wards_.end()) return;
-  Ward& ward = found->second;
-  ward.death = std::move(report);
-  if (ward.link) ward.link->stop_reading();
+  const auto found = watched_trees_.find(process);
+  if (found == watched_trees_.end()) return;
+  WatchedTree& watched_tree = found->second;
+  watched_tree.death = std::move(report);
+  if (watched_tree.link) watched_tree.link->stop_reading();
   report_if_over(process);
 }
 
 void Supervisor::attach(ProcessId process, const Json& report) {
   Descriptor socket = receive_descriptor(links_.get());
-  if (!wards_.contains(process)) return;
-  Ward& ward = wards_[process];
-  ward.pid = report["pid"];
-  ward.allowances.inherited = report["inherited"];
-  ward.link = local_channel(loop_, std::move(socket));
-  for (const auto& message : std::exchange(ward.unsent, {})) ward.link->send(message);
-  ward.link->listen(
-      [this, process, pid = ward.pid](Json message) {
+  if (!watched_trees_.contains(process)) return;
+  WatchedTree& watched_tree = watched_trees_[process];
+  watched_tree.pid = report["pid"];
+  watched_tree.allowances.inherited = report["inherited"];
+  watched_tree.link = local_channel(loop_, std::move(socket));
+  for (const auto& message : std::exchange(watched_tree.unsent, {}))
+    watched_tree.link->send(message);
+  watched_tree.link->listen(
+      [this, process, pid = watched_tree.pid](Json message) {
         message["pid"] = pid;
         scheduler_->send({{"type", "from"}, {"process", process}, {"message", std::move(message)}});
       },
       [this, process](const std::string&) {
-        wards_.at(process).link_closed = true;
+        watched_trees_.at(process).link_closed = true;
         report_if_over(process);
       });
 }
 
 // Only after the link has closed, so that a child's last message goes ahead of its death.
 void Supervisor::report_if_over(ProcessId process) {
-  const Ward& ward = wards_.at(process);
-  if (ward.death.is_null() || (ward.link && !ward.link_closed)) return;
-  const int status = ward.death.value("status", 0);
+  const WatchedTree& watched_tree = watched_trees_.at(process);
+  if (watched_tree.death.is_null() || (watched_tree.link && !watched_tree.link_closed)) return;
+  const int status = watched_tree.death.value("status", 0);
   if (!WIFSIGNALED(status) || WTERMSIG(status) != SIGTERM) return report(process);
   auto delay = std::make_shared<Timer>(loop_);
   delay->after(sigterm_delay, [this, process, delay] { report(process); });
 }
 
 void Supervisor::report(ProcessId process) {
-  const auto entry = wards_.extract(process);
+  const auto entry = watched_trees_.extract(process);
   if (!entry) return;
-  const Ward& ward = entry.mapped();
-  const Json death = ward.death.is_null() ? Json::object() : ward.death;
+  const WatchedTree& watched_tree = entry.mapped();
+  const Json death = watched_tree.death.is_null() ? Json::object() : watched_tree.death;
   const int status = death.value("status", int{SIGKILL});
   // The kernel's own high-water mark catches a peak between patrols.
-  const KiB peak = std::max(ward.peak, death.value("grew", KiB{0}) - ward.allowances.shared_inputs);
+  const KiB peak = std::max(watched_tree.peak,
+                            death.value("grew", KiB{0}) - watched_tree.allowances.shared_inputs);
   Json ended{{"type", "ended"},
              {"process", process},
-             {"pid", ward.pid},
+             {"pid", watched_tree.pid},
              {"status", status},
              {"cause", WIFSIGNALED(status) ? "signal" : "exit"},
              {"detail", describe_exit(status)},
@@ -186,30 +189,30 @@ void Supervisor::report(ProcessId process) {
   if (death.contains("error")) {
     ended["cause"] = "exit";
     ended["detail"] = "could not be started: " + death["error"].get<std::string>();
-  } else if (!ward.cause.empty() && WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL) {
-    ended["cause"] = ward.cause;
-    ended["detail"] = ward.detail;
+  } else if (!watched_tree.cause.empty() && WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL) {
+    ended["cause"] = watched_tree.cause;
+    ended["detail"] = watched_tree.detail;
   }
-  if (ward.link) ward.link->close();
-  if (ward.board != nullptr) {
-    ended["board"] = describe_board(*ward.board);
-    boards_.give_back(ward.board_position);
+  if (watched_tree.link) watched_tree.link->close();
+  if (watched_tree.status_block != nullptr) {
+    ended["status_block"] = describe_status_block(*watched_tree.status_block);
+    status_blocks_.give_back(watched_tree.status_block_position);
   }
   if (!leaving_) scheduler_->send(ended);
 }
 
 void Supervisor::patrol() {
   const Seconds began = cpu_time();
-  measure(wards_, patrol_interval_);
+  measure(watched_trees_, patrol_interval_);
   std::vector<ProcessId> dying;
-  for (const auto& [process, ward] : wards_) {
-    if (!ward.cause.empty()) dying.push_back(process);
+  for (const auto& [process, watched_tree] : watched_trees_) {
+    if (!watched_tree.cause.empty()) dying.push_back(process);
   }
   for (const ProcessId process : dying) finish_off(process);
-  for (auto& sentence : judge(wards_, hardware_.memory, machine_is_short_of_memory())) {
+  for (auto& sentence : judge(watched_trees_, hardware_.memory, machine_is_short_of_memory())) {
     kill(sentence.process, std::move(sentence.cause), std::move(sentence.detail));
   }
-  if (wards_.empty()) {
+  if (watched_trees_.empty()) {
     patrol_interval_ = 0;
     return;
   }

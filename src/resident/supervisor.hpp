@@ -3,16 +3,17 @@
 #pragma once
 
 #include "cluster/hardware.hpp"
-#include "resident/boards.hpp"
 #include "resident/fork_server.hpp"
-#include "resident/wards.hpp"
+#include "resident/status_blocks.hpp"
+#include "resident/watched_trees.hpp"
 
 namespace watchbill {
 
 class Supervisor {
  public:
   // Stops the loop when the scheduler or the fork server is gone.
-  Supervisor(Loop& loop, ChannelPtr scheduler, ForkServerSockets server, Boards& boards);
+  Supervisor(Loop& loop, ChannelPtr scheduler, ForkServerSockets server,
+             StatusBlocks& status_blocks);
   Supervisor(const Supervisor&) = delete;
   ~Supervisor();
 
@@ -27,7 +28,7 @@ class Supervisor {
   void report_if_over(ProcessId process);
   void report(ProcessId process);
 
-  Ward& admit(ProcessId process, const Json& order);
+  WatchedTree& admit(ProcessId process, const Json& order);
   void patrol();
   void finish_off(ProcessId process);
   void leave(const Json& last_words);
@@ -36,10 +37,10 @@ class Supervisor {
   ChannelPtr scheduler_;
   ChannelPtr server_;
   Descriptor links_;
-  Boards& boards_;
+  StatusBlocks& status_blocks_;
   Hardware hardware_;
   std::vector<Descriptor> claims_;
-  Wards wards_;
+  WatchedTrees watched_trees_;
   Timer heartbeat_{loop_};
   Timer patrol_{loop_};
   Timer farewell_{loop_};

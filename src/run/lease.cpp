@@ -9,7 +9,7 @@
 namespace watchbill {
 namespace {
 
-constexpr int most_failed_starts = 5;  // in a row, in one seat
+constexpr int most_failed_starts = 5;  // in a row, in one slot
 constexpr Seconds worker_stop_patience = 1;
 
 }  // namespace
@@ -30,8 +30,8 @@ void Lease::record(std::string_view event, Json fields) {
 }
 
 Json Lease::memory_per_worker() const {
-  if (!step_.request.memory || seats_.empty()) return nullptr;
-  return seats_.begin()->second.share.memory;
+  if (!step_.request.memory || slots_.empty()) return nullptr;
+  return slots_.begin()->second.share.memory;
 }
 
 Json Lease::terms() {
@@ -50,7 +50,7 @@ Json Lease::terms() {
           {"retries", request_.retries},
           {"memory_per_worker_mib", memory_per_worker()},
           {"gpus", step_.request.gpus.target},
-          {"granted", seats_.size()},
+          {"granted", slots_.size()},
           {"nodes", std::move(nodes)},
           {"key", run_.residents.key()},
           {"origin", run_.origin}};
@@ -60,30 +60,30 @@ void Lease::open() {
   phase_ = Phase::open;
   opened_at_ = monotonic_now();
   std::set<std::string> nodes;
-  for (const auto& [id, seat] : seats_) nodes.insert(run_.residents.node(seat.share.node).name);
+  for (const auto& [id, slot] : slots_) nodes.insert(run_.residents.node(slot.share.node).name);
   record("lease_opened", {{"engine", engine_name(engine_)},
-                          {"workers", seats_.size()},
+                          {"workers", slots_.size()},
                           {"target", request_.workers.target},
                           {"minimum", request_.workers.minimum},
                           {"cores_per_worker", request_.cores_per_worker},
                           {"memory_per_worker_mib", memory_per_worker()},
                           {"nodes", nodes}});
-  for (const auto& [id, seat] : seats_) seat_worker(id);
+  for (const auto& [id, slot] : slots_) slot_worker(id);
 }
 
-void Lease::grant(SeatId id, Share share) {
+void Lease::grant(SlotId id, Share share) {
   if (phase_ > Phase::open) return;
-  seats_[id] = {.share = std::move(share), .since = monotonic_now()};
-  if (phase_ == Phase::open) seat_worker(id);
+  slots_[id] = {.share = std::move(share), .since = monotonic_now()};
+  if (phase_ == Phase::open) slot_worker(id);
 }
 
-void Lease::drain(SeatId id) {
-  const auto found = seats_.find(id);
-  if (found == seats_.end()) return run_.tell_scheduler(WorkerReturned{id_, id});
-  Seat& seat = found->second;
-  seat.draining = true;
-  if (seat.joined) return tell_driver_({{"type", "drain"}, {"worker", seat.worker}});
-  dismiss(id, Seat::Fate::go_back);
+void Lease::drain(SlotId id) {
+  const auto found = slots_.find(id);
+  if (found == slots_.end()) return run_.tell_scheduler(WorkerReturned{id_, id});
+  Slot& slot = found->second;
+  slot.draining = true;
+  if (slot.joined) return tell_driver_({{"type", "drain"}, {"worker", slot.worker}});
+  dismiss(id, Slot::Fate::go_back);
 }
 
 void Lease::hear_driver(const Json& message) {
@@ -101,14 +101,14 @@ void Lease::hear_driver(const Json& message) {
     dask_wanted_ = frozen_ = type == "use_dask";
     run_.tell_scheduler(LeaseFrozen{id_, frozen_});
     renew_dask_workers();
-  } else if (const auto id = seat_of(message.value("worker", 0))) {
-    if (type == "return_worker") return dismiss(*id, Seat::Fate::go_back);
-    run_.processes.kill(*seats_[*id].process, message["cause"],
+  } else if (const auto id = slot_of(message.value("worker", 0))) {
+    if (type == "return_worker") return dismiss(*id, Slot::Fate::go_back);
+    run_.processes.kill(*slots_[*id].process, message["cause"],
                         message.value("detail", "was killed"));
   }
 }
 
-Json Lease::errand_fields(const char* role, NodeId node) {
+Json Lease::spec_fields(const char* role, NodeId node) {
   Json fields{
       {"role", role},
       {"step", step_.path},
@@ -121,99 +121,99 @@ Json Lease::errand_fields(const char* role, NodeId node) {
   return fields;
 }
 
-void Lease::seat_worker(SeatId id) {
-  Seat& seat = seats_.at(id);
+void Lease::slot_worker(SlotId id) {
+  Slot& slot = slots_.at(id);
   const bool dask = engine_ == Engine::dask;
-  const int earlier = std::exchange(seat.worker, ++workers_started_);
-  seat.generation = dask ? generation_ : 0;
-  seat.fate = Seat::Fate::stay;
+  const int earlier = std::exchange(slot.worker, ++workers_started_);
+  slot.generation = dask ? generation_ : 0;
+  slot.fate = Slot::Fate::stay;
 
-  Errand errand{.entry = "watchbill.pool.worker:run_worker",
-                .fields = errand_fields("worker", seat.share.node),
-                .share = seat.share,
-                .declared = step_.request.memory.has_value(),
-                .threads = request_.cores_per_worker,
-                .log = step_.log,
-                .shared = step_.request.shared,
-                .stop_patience = worker_stop_patience};
-  if (dask) errand.imports = {"watchbill.pool.dask_worker"};
-  errand.fields.update({{"worker", seat.worker},
-                        {"engine", engine_name(engine_)},
-                        {"pieces_per_worker", request_.pieces_per_worker},
-                        {"cores", seat.share.cores.size()},
-                        {"memory_declared", errand.declared}});
-  seat.process = run_.processes.start(
-      std::move(errand),
+  ProcessSpec spec{.entry = "watchbill.pool.worker:run_worker",
+                   .fields = spec_fields("worker", slot.share.node),
+                   .share = slot.share,
+                   .declared = step_.request.memory.has_value(),
+                   .threads = request_.cores_per_worker,
+                   .log = step_.log,
+                   .shared = step_.request.shared,
+                   .stop_patience = worker_stop_patience};
+  if (dask) spec.imports = {"watchbill.pool.dask_worker"};
+  spec.fields.update({{"worker", slot.worker},
+                      {"engine", engine_name(engine_)},
+                      {"pieces_per_worker", request_.pieces_per_worker},
+                      {"cores", slot.share.cores.size()},
+                      {"memory_declared", spec.declared}});
+  slot.process = run_.processes.start(
+      std::move(spec),
       [this, id](Json message) {
         if (message["type"] == "ready") return worker_ready(id, message);
         if (message["type"] == "event") record_from_process(run_, step_, std::move(message));
       },
       [this, id](const ProcessEnd& ending) { worker_ended(id, ending); });
-  Json started{{"worker", seat.worker},
-               {"node", run_.residents.node(seat.share.node).name},
-               {"cores", seat.share.cores},
-               {"gpus", seat.share.gpus},
-               {"memory", seat.share.memory}};
+  Json started{{"worker", slot.worker},
+               {"node", run_.residents.node(slot.share.node).name},
+               {"cores", slot.share.cores},
+               {"gpus", slot.share.gpus},
+               {"memory", slot.share.memory}};
   if (earlier != 0) started["replaces"] = earlier;
   record("worker_started", std::move(started));
 }
 
-void Lease::worker_ready(SeatId id, const Json& message) {
-  Seat& seat = seats_.at(id);
-  if (seat.fate != Seat::Fate::stay) return;
-  seat.joined = true;
-  seat.failed_starts = 0;
-  const Node& node = run_.residents.node(seat.share.node);
+void Lease::worker_ready(SlotId id, const Json& message) {
+  Slot& slot = slots_.at(id);
+  if (slot.fate != Slot::Fate::stay) return;
+  slot.joined = true;
+  slot.failed_starts = 0;
+  const Node& node = run_.residents.node(slot.share.node);
   tell_driver_({{"type", "worker_joined"},
-                {"worker", seat.worker},
-                {"engine", engine_name(seat.generation == 0 ? Engine::embedded : Engine::dask)},
+                {"worker", slot.worker},
+                {"engine", engine_name(slot.generation == 0 ? Engine::embedded : Engine::dask)},
                 {"node", node.name},
                 {"pid", message["pid"]},
-                {"cpus", cpus_of(node.hardware, seat.share.cores)},
-                {"gpus", seat.share.gpus},
-                {"gpu_devices", run_.processes.gpu_devices(seat.share)},
-                {"memory_mib", step_.request.memory ? Json(seat.share.memory) : Json()},
+                {"cpus", cpus_of(node.hardware, slot.share.cores)},
+                {"gpus", slot.share.gpus},
+                {"gpu_devices", run_.processes.gpu_devices(slot.share)},
+                {"memory_mib", step_.request.memory ? Json(slot.share.memory) : Json()},
                 {"contact", message["contact"]}});
   if (!start_seconds_ && all_joined()) start_seconds_ = monotonic_now() - opened_at_;
   announce_dask();
 }
 
-void Lease::worker_ended(SeatId id, const ProcessEnd& ending) {
-  Seat& seat = seats_.at(id);
-  seat.process.reset();
-  seat.peak = std::max(seat.peak, ending.peak);
-  if (seat.fate == Seat::Fate::stay) {
-    report_loss(seat, ending);
+void Lease::worker_ended(SlotId id, const ProcessEnd& ending) {
+  Slot& slot = slots_.at(id);
+  slot.process.reset();
+  slot.peak = std::max(slot.peak, ending.peak);
+  if (slot.fate == Slot::Fate::stay) {
+    report_loss(slot, ending);
   } else {
-    record("worker_returned", {{"worker", seat.worker}});
-    if (seat.fate == Seat::Fate::retire && seat.joined) {
-      tell_driver_({{"type", "worker_retired"}, {"worker", seat.worker}});
+    record("worker_returned", {{"worker", slot.worker}});
+    if (slot.fate == Slot::Fate::retire && slot.joined) {
+      tell_driver_({{"type", "worker_retired"}, {"worker", slot.worker}});
     }
   }
-  seat.joined = false;
+  slot.joined = false;
 
-  if (seat.fate == Seat::Fate::go_back || seat.draining || ending.cause == "node_lost") {
+  if (slot.fate == Slot::Fate::go_back || slot.draining || ending.cause == "node_lost") {
     vacate(id);
-  } else if (seat.fate == Seat::Fate::retire ||
-             ((!frozen_ || dask_wanted_) && seat.failed_starts < most_failed_starts)) {
-    seat_worker(id);
+  } else if (slot.fate == Slot::Fate::retire ||
+             ((!frozen_ || dask_wanted_) && slot.failed_starts < most_failed_starts)) {
+    slot_worker(id);
   }
 }
 
-void Lease::report_loss(Seat& seat, const ProcessEnd& ending) {
-  const auto& node = run_.residents.node(seat.share.node).name;
+void Lease::report_loss(Slot& slot, const ProcessEnd& ending) {
+  const auto& node = run_.residents.node(slot.share.node).name;
   const auto detail = ending.account();
-  Json loss{{"worker", seat.worker}, {"node", node}, {"cause", ending.cause}, {"detail", detail}};
+  Json loss{{"worker", slot.worker}, {"node", node}, {"cause", ending.cause}, {"detail", detail}};
   ++workers_lost_;
-  loss["pieces"] = ending.board.is_null() ? Json::array() : ending.board["running"];
+  loss["pieces"] = ending.status_block.is_null() ? Json::array() : ending.status_block["running"];
   record("worker_lost", loss);
-  if (seat.joined) {
-    loss.update({{"type", "worker_lost"}, {"board", ending.board}});
+  if (slot.joined) {
+    loss.update({{"type", "worker_lost"}, {"status_block", ending.status_block}});
     tell_driver_(std::move(loss));
   } else if (ending.cause != "node_lost") {
     // An error of its own would only come again.
-    seat.failed_starts += ending.refusal.empty() ? 1 : most_failed_starts;
-    if (seat.failed_starts >= most_failed_starts) {
+    slot.failed_starts += ending.refusal.empty() ? 1 : most_failed_starts;
+    if (slot.failed_starts >= most_failed_starts) {
       fail(fmt::format("no worker could be started on {}: the last {}", node, detail));
     }
   }
@@ -224,35 +224,35 @@ void Lease::report_loss(Seat& seat, const ProcessEnd& ending) {
   }
 }
 
-void Lease::dismiss(SeatId id, Seat::Fate fate) {
-  Seat& seat = seats_.at(id);
-  seat.fate = std::max(seat.fate, fate);
-  if (seat.process) return run_.processes.kill(*seat.process, "cancelled", "was dismissed");
-  if (seat.fate == Seat::Fate::go_back) return vacate(id);
-  seat_worker(id);
+void Lease::dismiss(SlotId id, Slot::Fate fate) {
+  Slot& slot = slots_.at(id);
+  slot.fate = std::max(slot.fate, fate);
+  if (slot.process) return run_.processes.kill(*slot.process, "cancelled", "was dismissed");
+  if (slot.fate == Slot::Fate::go_back) return vacate(id);
+  slot_worker(id);
 }
 
-void Lease::vacate(SeatId id) {
-  const Seat seat = std::move(seats_.extract(id).mapped());
-  core_seconds_ += (monotonic_now() - seat.since) * static_cast<double>(seat.share.cores.size());
-  peaks_.push_back(seat.peak);
-  if (seat.draining && run_.residents.node(seat.share.node).channel) {
+void Lease::vacate(SlotId id) {
+  const Slot slot = std::move(slots_.extract(id).mapped());
+  core_seconds_ += (monotonic_now() - slot.since) * static_cast<double>(slot.share.cores.size());
+  peaks_.push_back(slot.peak);
+  if (slot.draining && run_.residents.node(slot.share.node).channel) {
     run_.tell_scheduler(WorkerReturned{id_, id});
   }
   announce_dask();
   finish_closing();
 }
 
-std::optional<SeatId> Lease::seat_of(int worker) const {
-  for (const auto& [id, seat] : seats_) {
-    if (seat.worker == worker && seat.process) return id;
+std::optional<SlotId> Lease::slot_of(int worker) const {
+  for (const auto& [id, slot] : slots_) {
+    if (slot.worker == worker && slot.process) return id;
   }
   return std::nullopt;
 }
 
 bool Lease::all_joined() const {
-  return std::ranges::all_of(seats_, [](const auto& entry) {
-    return entry.second.joined && entry.second.fate == Seat::Fate::stay;
+  return std::ranges::all_of(slots_, [](const auto& entry) {
+    return entry.second.joined && entry.second.fate == Slot::Fate::stay;
   });
 }
 
@@ -275,12 +275,12 @@ void Lease::close(Action closed) {
   run_.tell_scheduler(LeaseFrozen{id_, false});
   run_.tell_scheduler(DemandChanged{id_, 0});
   if (dask_scheduler_) run_.processes.kill(*dask_scheduler_, "cancelled", "was dismissed");
-  for (const auto& entry : std::map(seats_)) dismiss(entry.first, Seat::Fate::go_back);
+  for (const auto& entry : std::map(slots_)) dismiss(entry.first, Slot::Fate::go_back);
   finish_closing();
 }
 
 void Lease::finish_closing() {
-  if (phase_ != Phase::closing || !seats_.empty() || dask_scheduler_) return;
+  if (phase_ != Phase::closing || !slots_.empty() || dask_scheduler_) return;
   phase_ = Phase::closed;
   const Seconds busy = cost_.value("busy_seconds", 0.0);
   cost_.update({{"start_seconds", start_seconds_.value_or(closing_at_ - opened_at_)},

@@ -1,4 +1,4 @@
-// Keeps a worker in each seat that the scheduler grants a lease, and keeps its driver informed.
+// Keeps a worker in each slot that the scheduler grants a lease, and keeps its driver informed.
 // Which piece goes to which worker is the driver's business, and never passes through here.
 #pragma once
 
@@ -16,9 +16,9 @@ class Lease {
   Lease(RunContext& run, StepId step, Engine engine, std::optional<NodeId> driver_node,
         TellDriver tell_driver);
 
-  // The scheduler's orders. Seats granted before `open` are the ones that it was admitted with.
-  void grant(SeatId id, Share share);
-  void drain(SeatId id);
+  // The scheduler's orders. Slots granted before `open` are the ones that it was admitted with.
+  void grant(SlotId id, Share share);
+  void drain(SlotId id);
 
   [[nodiscard]] Json terms();
   void open();
@@ -34,10 +34,10 @@ class Lease {
 
   // The most that its workers can have held at once.
   [[nodiscard]] MiB peak_memory() const;
-  [[nodiscard]] Seconds core_seconds() const { return core_seconds_; }  // of seats that are vacated
+  [[nodiscard]] Seconds core_seconds() const { return core_seconds_; }  // of slots that are vacated
 
  private:
-  struct Seat {
+  struct Slot {
     Share share;
     Seconds since = 0;
     int worker = 0;  // the latest to sit here
@@ -50,13 +50,13 @@ class Lease {
     MiB peak = 0;
   };
 
-  void seat_worker(SeatId id);
-  void worker_ready(SeatId id, const Json& message);
-  void worker_ended(SeatId id, const ProcessEnd& ending);
-  void report_loss(Seat& seat, const ProcessEnd& ending);
-  void dismiss(SeatId id, Seat::Fate fate);
-  void vacate(SeatId id);
-  [[nodiscard]] std::optional<SeatId> seat_of(int worker) const;
+  void slot_worker(SlotId id);
+  void worker_ready(SlotId id, const Json& message);
+  void worker_ended(SlotId id, const ProcessEnd& ending);
+  void report_loss(Slot& slot, const ProcessEnd& ending);
+  void dismiss(SlotId id, Slot::Fate fate);
+  void vacate(SlotId id);
+  [[nodiscard]] std::optional<SlotId> slot_of(int worker) const;
   [[nodiscard]] bool all_joined() const;
 
   void need_dask_scheduler();
@@ -69,7 +69,7 @@ class Lease {
   void finish_closing();
   [[nodiscard]] Json memory_per_worker() const;  // its limit; null if none was declared
   void record(std::string_view event, Json fields);
-  [[nodiscard]] Json errand_fields(const char* role, NodeId node);
+  [[nodiscard]] Json spec_fields(const char* role, NodeId node);
 
   RunContext& run_;
   StepId id_;
@@ -79,7 +79,7 @@ class Lease {
   std::optional<NodeId> driver_node_;
   TellDriver tell_driver_;
 
-  std::map<SeatId, Seat> seats_;
+  std::map<SlotId, Slot> slots_;
   int workers_started_ = 0;
   enum class Phase { admitted, open, closing, closed } phase_ = Phase::admitted;
   bool stuck_ = false;

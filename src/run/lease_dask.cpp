@@ -5,17 +5,17 @@
 namespace watchbill {
 
 void Lease::need_dask_scheduler() {
-  if (dask_scheduler_ || seats_.empty()) return;
+  if (dask_scheduler_ || slots_.empty()) return;
   const bool with_driver = driver_node_ && run_.residents.node(*driver_node_).channel;
   // It books nothing, and borrows the workers' cores.
-  Share share{.node = with_driver ? *driver_node_ : seats_.begin()->second.share.node};
-  for (const auto& [id, seat] : seats_) {
-    if (seat.share.node != share.node) continue;
-    share.cores.insert(share.cores.end(), seat.share.cores.begin(), seat.share.cores.end());
+  Share share{.node = with_driver ? *driver_node_ : slots_.begin()->second.share.node};
+  for (const auto& [id, slot] : slots_) {
+    if (slot.share.node != share.node) continue;
+    share.cores.insert(share.cores.end(), slot.share.cores.begin(), slot.share.cores.end());
   }
   dask_scheduler_ = run_.processes.start(
       {.entry = "watchbill.pool.dask_scheduler:run_scheduler",
-       .fields = errand_fields("dask_scheduler", share.node),
+       .fields = spec_fields("dask_scheduler", share.node),
        .share = share,
        .log = step_.log},
       [this](Json message) {
@@ -47,8 +47,8 @@ void Lease::write_off_dask_scheduler() {
 
 void Lease::renew_dask_workers() {
   engine_ = Engine::dask;
-  for (const auto& [id, seat] : std::map(seats_)) {
-    if (!seat.process || seat.generation != generation_) dismiss(id, Seat::Fate::retire);
+  for (const auto& [id, slot] : std::map(slots_)) {
+    if (!slot.process || slot.generation != generation_) dismiss(id, Slot::Fate::retire);
   }
   if (dask_wanted_) need_dask_scheduler();
   announce_dask();
@@ -58,7 +58,7 @@ void Lease::announce_dask() {
   if (!dask_wanted_ || dask_address_.is_null() || !all_joined()) return;
   dask_wanted_ = false;
   Json workers = Json::array();
-  for (const auto& [id, seat] : seats_) workers.push_back(seat.worker);
+  for (const auto& [id, slot] : slots_) workers.push_back(slot.worker);
   tell_driver_({{"type", "dask_ready"}, {"address", dask_address_}, {"workers", workers}});
 }
 

@@ -21,10 +21,10 @@ ProcessId Processes::add(NodeId node, OnMessage on_message, OnEnd on_end) {
   return id;
 }
 
-ProcessId Processes::start(Errand errand, OnMessage on_message, OnEnd on_end) {
-  const ProcessId id = add(errand.share.node, std::move(on_message), std::move(on_end));
-  for (const SharedId shared : errand.shared) load(errand.share.node, shared, errand);
-  processes_[id].waiting = std::move(errand);
+ProcessId Processes::start(ProcessSpec spec, OnMessage on_message, OnEnd on_end) {
+  const ProcessId id = add(spec.share.node, std::move(on_message), std::move(on_end));
+  for (const SharedId shared : spec.shared) load(spec.share.node, shared, spec);
+  processes_[id].waiting = std::move(spec);
   fork_when_loaded(id);
   return id;
 }
@@ -65,51 +65,52 @@ std::vector<std::string> Processes::gpu_devices(const Share& share) const {
   return devices;
 }
 
-Json Processes::fork_order(ProcessId id, Errand errand) const {
-  const Node& node = residents_.node(errand.share.node);
-  Json& fields = errand.fields;
+Json Processes::fork_order(ProcessId id, ProcessSpec spec) const {
+  const Node& node = residents_.node(spec.share.node);
+  Json& fields = spec.fields;
   fields["node"] = node.name;
-  fields["cpus"] = cpus_of(node.hardware, errand.share.cores);
-  fields["gpus"] = gpu_devices(errand.share);
-  fields["threads"] = errand.threads;
-  fields["memory_mib"] = errand.share.memory;
-  fields["log"] = errand.log.empty() ? Json() : Json(errand.log.string());
-  for (const auto& [name, value] : gpu_mask(node.hardware.gpus, errand.share.gpus)) {
+  fields["cpus"] = cpus_of(node.hardware, spec.share.cores);
+  fields["gpus"] = gpu_devices(spec.share);
+  fields["threads"] = spec.threads;
+  fields["memory_mib"] = spec.share.memory;
+  fields["log"] = spec.log.empty() ? Json() : Json(spec.log.string());
+  for (const auto& [name, value] : gpu_mask(node.hardware.gpus, spec.share.gpus)) {
     fields["environment"][name] = or_null(value);
   }
   Json keys = Json::array();
   MiB shared_size = 0;
-  for (const SharedId shared : errand.shared) {
+  for (const SharedId shared : spec.shared) {
     keys.push_back(plan_.shared[index(shared)].key);
     shared_size += plan_.shared[index(shared)].memory;
   }
-  errand.imports.push_back(errand.entry.substr(0, errand.entry.find(':')));
+  spec.imports.push_back(spec.entry.substr(0, spec.entry.find(':')));
   const Json loads = fields.value("loads", Json());
   return {{"type", "fork"},
           {"process", id},
-          {"entry", errand.entry},
-          {"imports", errand.imports},
-          {"memory", errand.share.memory},
-          {"declared", errand.declared},
-          {"stop_patience", errand.stop_patience},
+          {"entry", spec.entry},
+          {"imports", spec.imports},
+          {"memory", spec.share.memory},
+          {"declared", spec.declared},
+          {"stop_patience", spec.stop_patience},
           {"shared", std::move(keys)},
           {"shared_mib", shared_size},
           {"loads", loads},
-          {"errand", std::move(fields)}};
+          {"spec", std::move(fields)}};
 }
 
 // The loader borrows the cores of the process that waits for it. For a moment it holds the value
 // twice.
-void Processes::load(NodeId node, SharedId shared, const Errand& wanted_by) {
+void Processes::load(NodeId node, SharedId shared, const ProcessSpec& wanted_by) {
   if (loads_.contains({node, shared})) return;
   const SharedInput& input = plan_.shared[index(shared)];
-  Errand errand{.entry = "watchbill.shared:run_loader",
-                .fields = {{"role", "loader"},
-                           {"loads", input.key},
-                           {"name", input.name},
-                           {"recipe", input.recipe}},
-                .share = {.node = node, .cores = wanted_by.share.cores, .memory = 2 * input.memory},
-                .log = wanted_by.log};
+  ProcessSpec spec{
+      .entry = "watchbill.process.shared_values:run_loader",
+      .fields = {{"role", "loader"},
+                 {"loads", input.key},
+                 {"name", input.name},
+                 {"recipe", input.recipe}},
+      .share = {.node = node, .cores = wanted_by.share.cores, .memory = 2 * input.memory},
+      .log = wanted_by.log};
   const auto loaded = [this, node, shared, &input,
                        began = monotonic_now()](const ProcessEnd& ending) {
     const auto found = loads_.find({node, shared});
@@ -129,7 +130,7 @@ void Processes::load(NodeId node, SharedId shared, const Errand& wanted_by) {
     if (!residents_.node(node).channel) return;
     for (const ProcessId id : on_node(node)) fork_when_loaded(id);
   };
-  loads_[{node, shared}].loader = start(std::move(errand), nullptr, loaded);
+  loads_[{node, shared}].loader = start(std::move(spec), nullptr, loaded);
 }
 
 void Processes::drop_shared(NodeId node, SharedId shared) {
@@ -168,7 +169,7 @@ void Processes::heard(Json message) {
              .status = message["status"].get<int>(),
              .pid = message["pid"],
              .peak = message["peak_mib"],
-             .board = std::move(message["board"])});
+             .status_block = std::move(message["status_block"])});
   } else if (message["message"]["type"] == "result") {
     process.result = std::move(message["message"]);
   } else if (process.on_message) {

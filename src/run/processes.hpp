@@ -8,7 +8,7 @@
 
 namespace watchbill {
 
-struct Errand {
+struct ProcessSpec {
   std::string entry;  // "module:function"
   Json fields;
   Share share;
@@ -26,7 +26,7 @@ struct ProcessEnd {
   std::optional<int> status;
   int pid = 0;
   MiB peak = 0;
-  Json board;
+  Json status_block;
   bool returned = false;  // whether its entry point did
   Json value;             // with what
   std::string refusal;    // or what it raised
@@ -45,7 +45,7 @@ class Processes {
   Processes(Loop& loop, const Plan& plan, Residents& residents, Record record);
 
   // `on_end` is called exactly once, and never from within a call made here by its owner.
-  ProcessId start(Errand errand, OnMessage on_message, OnEnd on_end);
+  ProcessId start(ProcessSpec spec, OnMessage on_message, OnEnd on_end);
 
   // Counts the processes on the share's node that carry this marker against its memory. They end
   // by `kill`, or by passing the limit, which they share with `companion` if it is on that node.
@@ -69,7 +69,7 @@ class Processes {
     NodeId node{};
     OnMessage on_message;
     OnEnd on_end;
-    std::optional<Errand> waiting;  // for its shared inputs
+    std::optional<ProcessSpec> waiting;  // for its shared inputs
     std::vector<Json> unsent;
     Json result;
   };
@@ -81,8 +81,8 @@ class Processes {
 
   ProcessId add(NodeId node, OnMessage on_message, OnEnd on_end);
   void fork_when_loaded(ProcessId id);
-  [[nodiscard]] Json fork_order(ProcessId id, Errand errand) const;
-  void load(NodeId node, SharedId shared, const Errand& wanted_by);
+  [[nodiscard]] Json fork_order(ProcessId id, ProcessSpec spec) const;
+  void load(NodeId node, SharedId shared, const ProcessSpec& wanted_by);
   void end_soon(ProcessId id, ProcessEnd ending);
   void end(ProcessId id, ProcessEnd ending);
   [[nodiscard]] std::vector<ProcessId> on_node(NodeId node) const;

@@ -85,7 +85,7 @@ void ResidentStarter::launch(const Interpreter& python, const ResidentSettings& 
     write_all(file.get(), invitation);
   }
   Command command =
-      resident_launch(allocation_, {python.executable, "-P", "-m", "watchbill.resident",
+      resident_launch(allocation_, {python.executable, "-P", "-m", "watchbill.process",
                                     key_file_.empty() ? Path("-") : key_file_});
   if (key_file_.empty()) command.input = invitation;
   launcher_output_ = memory_file("launcher");

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <csignal>
 
+#include "base/fields.hpp"
+
 namespace watchbill {
 namespace {
 
@@ -41,13 +43,6 @@ const char* why_name(GiveUpStep::Why why) {
   constexpr std::array names{"blocked", "no_longer_fits", "out_of_time"};
   return names.at(static_cast<std::size_t>(why));
 }
-
-template <typename... Cases>
-struct Match : Cases... {
-  using Cases::operator()...;
-};
-template <typename... Cases>
-Match(Cases...) -> Match<Cases...>;
 
 }  // namespace
 
@@ -215,9 +210,9 @@ void Run::obey(Order order) {
               running_[step] = std::make_unique<RunningStep>(context_, std::move(start), driver_);
             },
             [this](StartWorker& start) {
-              running_.at(start.step)->lease()->grant(start.seat, std::move(start.share));
+              running_.at(start.step)->lease()->grant(start.slot, std::move(start.share));
             },
-            [this](DrainWorker& drain) { running_.at(drain.step)->lease()->drain(drain.seat); },
+            [this](DrainWorker& drain) { running_.at(drain.step)->lease()->drain(drain.slot); },
             [this](CancelStep& cancel) { running_.at(cancel.step)->lose_lease(cancel.reason); },
             [this](GiveUpStep& give_up) {
               record("step_blocked", {{"step", plan_.step(give_up.step).path},

@@ -48,7 +48,7 @@ void RunningStep::begin(const std::string& rerun_reason) {
   } else {
     record_start(rerun_reason);
     process_ = run_.processes.start(
-        errand(), [this](Json message) { hear(std::move(message)); },
+        spec(), [this](Json message) { hear(std::move(message)); },
         [this](const ProcessEnd& ending) { wind_up(ending); });
   }
   if (lease_) lease_->open();
@@ -82,35 +82,35 @@ void RunningStep::record_start(const std::string& rerun_reason) {
   run_.record("step_started", std::move(fields));
 }
 
-Errand RunningStep::errand() {
+ProcessSpec RunningStep::spec() {
   const Totals totals = totals_of(placement_, run_.residents);
-  Errand errand{.entry = run_.plan.python.at("runner"),
-                .fields = {{"role", "step"},
-                           {"path", step_.path},
-                           {"payload", step_.payload},
-                           {"serial", run_.serial},
-                           {"fresh_log", !run_.serial},
-                           {"available", run_.available},
-                           {"granted",
-                            {{"ntasks", totals.tasks},
-                             {"cpus_per_task", totals.cores / totals.tasks},
-                             {"cores", totals.cores},
-                             {"gpus", totals.gpus},
-                             {"memory_mib", totals.memory},
-                             {"nodes", totals.nodes}}}},
-                .share = placement_.front(),
-                .declared = step_.request.memory.has_value(),
-                .threads = step_.request.threads,
-                .log = step_.log,
-                .shared = step_.request.shared};
+  ProcessSpec spec{.entry = run_.plan.python.at("runner"),
+                   .fields = {{"role", "step"},
+                              {"path", step_.path},
+                              {"payload", step_.payload},
+                              {"serial", run_.serial},
+                              {"fresh_log", !run_.serial},
+                              {"available", run_.available},
+                              {"granted",
+                               {{"ntasks", totals.tasks},
+                                {"cpus_per_task", totals.cores / totals.tasks},
+                                {"cores", totals.cores},
+                                {"gpus", totals.gpus},
+                                {"memory_mib", totals.memory},
+                                {"nodes", totals.nodes}}}},
+                   .share = placement_.front(),
+                   .declared = step_.request.memory.has_value(),
+                   .threads = step_.request.threads,
+                   .log = step_.log,
+                   .shared = step_.request.shared};
   if (lease_) {
-    errand.fields["lease"] = lease_->terms();
-    errand.imports = {"watchbill.pool", "watchbill.observing.pieces"};
-    if (errand.fields["lease"]["engine"] == "dask") {
-      errand.imports.emplace_back("watchbill.pool.dask_engine");
+    spec.fields["lease"] = lease_->terms();
+    spec.imports = {"watchbill.pool", "watchbill.observing.pieces"};
+    if (spec.fields["lease"]["engine"] == "dask") {
+      spec.imports.emplace_back("watchbill.pool.dask_engine");
     }
   }
-  return errand;
+  return spec;
 }
 
 void RunningStep::tell(Json message) {

@@ -13,7 +13,7 @@ class RunningStep {
   // `driver` is the link to a wb.Pool's caller, who stands in for the step's own process.
   RunningStep(RunContext& run, StartStep order, ChannelPtr driver);
 
-  // After the seats that it was admitted with have been granted.
+  // After the slots that it was admitted with have been granted.
   void begin(const std::string& rerun_reason);
 
   // Fails it with this error. The cause "interrupted" records it as that instead.
@@ -27,7 +27,7 @@ class RunningStep {
   [[nodiscard]] Lease* lease() const { return lease_.get(); }
 
  private:
-  [[nodiscard]] Errand errand();
+  [[nodiscard]] ProcessSpec spec();
   void record_start(const std::string& rerun_reason);
   void tell(Json message);
   void wind_up(ProcessEnd ending);

@@ -153,8 +153,8 @@ void Scheduler::State::start(StepId step, const Grant& grant) {
   Holding& holding = place->second;
 
   StartStep order{step};
-  const std::size_t seats = ask.lease ? ask.lease->seats.minimum : 0;
-  for (const Claim& claim : std::span(grant).first(grant.size() - seats)) {
+  const std::size_t slots = ask.lease ? ask.lease->slots.minimum : 0;
+  for (const Claim& claim : std::span(grant).first(grant.size() - slots)) {
     holding.bookings.push_back(books_.ledger.book(claim, books_.orders));
     order.placement.push_back(holding.bookings.back().share);
   }
@@ -180,7 +180,7 @@ void Scheduler::State::place_drivers() {
 
     const bool spare = (passed_over_.empty() || running_alone()) && room.holds(own);
     if (spare) holding.bookings.push_back(books_.ledger.book(own, books_.orders));
-    const Booking& more = spare ? holding.bookings.back() : holding.lease->seats().at(0).booking;
+    const Booking& more = spare ? holding.bookings.back() : holding.lease->slots().at(0).booking;
     Share& share = order().placement.front();
     share.cores.insert(share.cores.end(), more.share.cores.begin(), more.share.cores.end());
     if (!booked.memory) share.memory += more.share.memory;

@@ -7,17 +7,17 @@
 namespace watchbill::scheduling {
 namespace {
 
-int gpus_in_first_seats(int count, int gpus, int seats) {
-  return gpus / seats * count + std::min(count, gpus % seats);
+int gpus_in_first_slots(int count, int gpus, int slots) {
+  return gpus / slots * count + std::min(count, gpus % slots);
 }
 
-// The lease's minimum rises to however many seats hold its minimum of GPUs.
-void deal_gpus(Ask& ask, int gpus, int seats) {
-  const int short_of_gpus = largest_where(0, seats, [&](int count) {
-    return count == 0 || gpus_in_first_seats(count, gpus, seats) < ask.request->gpus.minimum;
+// The lease's minimum rises to however many slots hold its minimum of GPUs.
+void deal_gpus(Ask& ask, int gpus, int slots) {
+  const int short_of_gpus = largest_where(0, slots, [&](int count) {
+    return count == 0 || gpus_in_first_slots(count, gpus, slots) < ask.request->gpus.minimum;
   });
   ask.lease->gpus = gpus;
-  ask.lease->seats = {std::max(ask.request->pool->workers.minimum, short_of_gpus + 1), seats};
+  ask.lease->slots = {std::max(ask.request->pool->workers.minimum, short_of_gpus + 1), slots};
 }
 
 void choose_engine(Ask& ask, const Rooms& empty) {
@@ -26,7 +26,7 @@ void choose_engine(Ask& ask, const Rooms& empty) {
   const bool reachable = !pool.outside_driver || pool.driver_node;
   const auto holds_target = [&](const Room& room) {
     return (!pool.outside_driver || room.node() == pool.driver_node) &&
-           seat_on_one_node(ask, room, terms.seats.target);
+           slot_on_one_node(ask, room, terms.slots.target);
   };
   const bool roomy = empty.find(1, Rooms::First::emptiest, holds_target) != nullptr;
   const bool confined = empty.live_nodes() == 1 || !ask.request->may_span_nodes;
@@ -54,10 +54,10 @@ bool choose_memory(Ask& ask, const Rooms& empty) {
 void choose_terms(Ask& ask, const Rooms& empty) {
   const Range<int> workers = ask.request->pool->workers;
   const Range<int> gpus = ask.request->gpus;
-  const int fewest_seats = gpus.target > 0 ? workers.minimum : workers.target;
+  const int fewest_slots = gpus.target > 0 ? workers.minimum : workers.target;
   for (const int count : {gpus.target, gpus.minimum}) {
-    for (int seats = workers.target; seats > 0; seats = next_narrower(seats, fewest_seats)) {
-      deal_gpus(ask, count, seats);
+    for (int slots = workers.target; slots > 0; slots = next_narrower(slots, fewest_slots)) {
+      deal_gpus(ask, count, slots);
       if (choose_memory(ask, empty)) return;
     }
   }
@@ -70,18 +70,18 @@ Claim Ask::driver(NodeId node) const {
   return {.node = node, .cores = std::max(0, cores), .memory = lease->memory, .shared = shared};
 }
 
-Claim Ask::seat(int number, NodeId node) const {
-  const int seats = lease->seats.target;
+Claim Ask::slot(int number, NodeId node) const {
+  const int slots = lease->slots.target;
   return {.node = node,
           .cores = request->pool->cores_per_worker,
-          .gpus = lease->gpus / seats + (number < lease->gpus % seats ? 1 : 0),
+          .gpus = lease->gpus / slots + (number < lease->gpus % slots ? 1 : 0),
           .memory = lease->memory,
           .shared = shared};
 }
 
 std::int64_t Ask::fewest_cores() const {
   if (!lease) return std::int64_t{request->tasks.minimum} * request->cores_per_task.minimum;
-  return std::int64_t{lease->seats.minimum} * request->pool->cores_per_worker +
+  return std::int64_t{lease->slots.minimum} * request->pool->cores_per_worker +
          (has_driver() ? driver({}).cores : 0);
 }
 

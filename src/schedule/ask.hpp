@@ -9,14 +9,14 @@
 
 namespace watchbill::scheduling {
 
-// What stays fixed however a lease grows and drains. Its seats are numbered from 0 and filled in
+// What stays fixed however a lease grows and drains. Its slots are numbered from 0 and filled in
 // order; the first is on the driver's node, and may lend the driver its cores.
 struct Terms {
   Engine engine = Engine::embedded;
-  Range<int> seats;
-  int gpus = 0;                // dealt over the target seats
+  Range<int> slots;
+  int gpus = 0;                // dealt over the target slots
   std::optional<MiB> memory;   // of each worker, and of the driver
-  bool one_node = false;       // all its seats are on one node,
+  bool one_node = false;       // all its slots are on one node,
   bool roomy_node = false;     // which must be large enough for its target,
   std::optional<NodeId> node;  // or must be this one
 };
@@ -31,7 +31,7 @@ struct Ask {
   }
   [[nodiscard]] bool has_driver() const { return !request->pool->outside_driver; }
   [[nodiscard]] Claim driver(NodeId node) const;
-  [[nodiscard]] Claim seat(int number, NodeId node) const;
+  [[nodiscard]] Claim slot(int number, NodeId node) const;
   [[nodiscard]] std::int64_t fewest_cores() const;
 };
 

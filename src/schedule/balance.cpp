@@ -9,7 +9,7 @@ namespace watchbill {
 void Scheduler::State::restore_minimums() {
   for (const auto& entry : running_.leases) {
     Lease& lease = *entry.second;
-    if (std::ssize(lease.seats()) >= lease.minimum()) continue;
+    if (std::ssize(lease.slots()) >= lease.minimum()) continue;
     lease.grow(lease.minimum(), {});
     reservation_.reset();
   }
@@ -27,9 +27,9 @@ void Scheduler::State::balance_leases() {
   for (const auto& entry : running_.leases) {
     Lease& lease = *entry.second;
     if (room_wanted) {
-      for (Seat* idle : lease.surplus(lease.wanted())) lease.drain(*idle);
+      for (Slot* idle : lease.surplus(lease.wanted())) lease.drain(*idle);
     }
-    drainable = drainable || std::ssize(lease.seats()) > lease.minimum();
+    drainable = drainable || std::ssize(lease.slots()) > lease.minimum();
   }
 
   Seconds next = unknown_time;
@@ -53,7 +53,7 @@ Grant Scheduler::State::drain_for_overdue_steps() {
   });
   if (!overdue.empty()) {
     Trial trial(rooms);
-    if (free_spare_seats(running_, trial).empty()) return {};
+    if (free_spare_slots(running_, trial).empty()) return {};
     std::erase_if(overdue, [&](StepId step) { return !fit(wanted_by(step), rooms); });
   }
   for (const StepId step : overdue) {
@@ -62,13 +62,13 @@ Grant Scheduler::State::drain_for_overdue_steps() {
     if (step != passed_over_.front() &&
         !reservation(passed_over_.front()).allows(relief->grant, unknown_time))
       continue;
-    for (const auto& entry : relief->seats) entry.first->drain(*entry.second);
+    for (const auto& entry : relief->slots) entry.first->drain(*entry.second);
     return relief->grant;
   }
   return {};
 }
 
-// A seat can be had back, so leases may use reserved room that would otherwise stand idle for long.
+// A slot can be had back, so leases may use reserved room that would otherwise stand idle for long.
 void Scheduler::State::grow_leases(const Grant& promised) {
   for (const auto& entry : running_.leases) {
     Lease& lease = *entry.second;

@@ -110,22 +110,22 @@ bool is_rigid(const Request& request) {
          (!request.memory || fixed(*request.memory));
 }
 
-// Deals the seats round the rooms, starting where the driver is.
-std::optional<Grant> seat_across_nodes(const Ask& ask, Candidates candidates) {
+// Deals the slots round the rooms, starting where the driver is.
+std::optional<Grant> slot_across_nodes(const Ask& ask, Candidates candidates) {
   std::optional<Grant> grant;
   std::size_t at = 0;
-  while (at < candidates.size() && !(grant = seat_on_one_node(ask, *candidates[at], 1))) ++at;
+  while (at < candidates.size() && !(grant = slot_on_one_node(ask, *candidates[at], 1))) ++at;
   if (!grant) return std::nullopt;
   std::vector<Room> rooms;
   for (const Room* room : candidates) rooms.push_back(*room);
   for (const Claim& claim : *grant) rooms[at].take(claim);
-  for (int seat = 1; seat < ask.lease->seats.minimum; ++seat) {
+  for (int slot = 1; slot < ask.lease->slots.minimum; ++slot) {
     std::size_t tried = 0;
     do {
       if (tried++ == rooms.size()) return std::nullopt;
       at = (at + 1) % rooms.size();
-    } while (!rooms[at].holds(ask.seat(seat, {})));
-    rooms[at].take(grant->emplace_back(ask.seat(seat, rooms[at].node())));
+    } while (!rooms[at].holds(ask.slot(slot, {})));
+    rooms[at].take(grant->emplace_back(ask.slot(slot, rooms[at].node())));
   }
   return grant;
 }
@@ -134,7 +134,7 @@ std::optional<Grant> fit_across_nodes(const Ask& ask, const Rooms& rooms, const 
   auto candidates = rooms.largest(ask.lease ? ask.request->pool->cores_per_worker
                                             : ask.request->cores_per_task.minimum);
   std::erase_if(candidates, [&](const Room* room) { return !search.allows(*room); });
-  return ask.lease ? seat_across_nodes(ask, candidates) : fit_tasks(ask, candidates);
+  return ask.lease ? slot_across_nodes(ask, candidates) : fit_tasks(ask, candidates);
 }
 
 }  // namespace
@@ -145,13 +145,13 @@ std::int64_t cores_of(const Grant& grant) {
   return cores;
 }
 
-std::optional<Grant> seat_on_one_node(const Ask& ask, Room room, int seats) {
-  if (std::int64_t{seats} * ask.request->pool->cores_per_worker > room.free_cores()) {
+std::optional<Grant> slot_on_one_node(const Ask& ask, Room room, int slots) {
+  if (std::int64_t{slots} * ask.request->pool->cores_per_worker > room.free_cores()) {
     return std::nullopt;
   }
   Grant grant;
   if (ask.has_driver()) grant.push_back(ask.driver(room.node()));
-  for (int seat = 0; seat < seats; ++seat) grant.push_back(ask.seat(seat, room.node()));
+  for (int slot = 0; slot < slots; ++slot) grant.push_back(ask.slot(slot, room.node()));
   for (const Claim& claim : grant) {
     if (!room.holds(claim)) return std::nullopt;
     room.take(claim);
@@ -169,8 +169,8 @@ std::optional<Grant> fit_on(const Ask& ask, const Room& room) {
   if (terms.engine == Engine::embedded && !ask.has_driver() && terms.node != room.node()) {
     return std::nullopt;
   }
-  auto grant = seat_on_one_node(ask, room, terms.seats.minimum);
-  if (grant && terms.roomy_node && !seat_on_one_node(ask, room.emptied(), terms.seats.target)) {
+  auto grant = slot_on_one_node(ask, room, terms.slots.minimum);
+  if (grant && terms.roomy_node && !slot_on_one_node(ask, room.emptied(), terms.slots.target)) {
     return std::nullopt;
   }
   return grant;

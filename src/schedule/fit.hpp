@@ -10,7 +10,7 @@
 
 namespace watchbill::scheduling {
 
-// A step's claims, one for each node. For a lease: its driver's, then its minimum of seats.
+// A step's claims, one for each node. For a lease: its driver's, then its minimum of slots.
 using Grant = std::vector<Claim>;
 
 std::int64_t cores_of(const Grant& grant);
@@ -26,8 +26,8 @@ struct Search {
 std::optional<Grant> fit(const Ask& ask, const Rooms& rooms, const Search& search = {});
 std::optional<Grant> fit_on(const Ask& ask, const Room& room);
 
-// A lease's driver and its first `seats` seats.
-std::optional<Grant> seat_on_one_node(const Ask& ask, Room room, int seats);
+// A lease's driver and its first `slots` slots.
+std::optional<Grant> slot_on_one_node(const Ask& ask, Room room, int slots);
 
 // The largest value that passes a test which `low` passes, and which fails from some value on.
 template <typename Number, typename Test>

@@ -1,4 +1,4 @@
-// The seats of one running lease.
+// The slots of one running lease.
 #pragma once
 
 #include <functional>
@@ -10,8 +10,8 @@
 
 namespace watchbill::scheduling {
 
-struct Seat {
-  SeatId id;
+struct Slot {
+  SlotId id;
   Booking booking;
   bool draining = false;
 };
@@ -20,23 +20,23 @@ struct Seat {
 struct Books {
   Ledger ledger;
   std::vector<Order> orders;
-  std::uint32_t seats_made = 0;
+  std::uint32_t slots_made = 0;
 };
 
 class Lease {
  public:
-  // Books the seats of the grant, and orders their workers.
+  // Books the slots of the grant, and orders their workers.
   Lease(StepId step, const Ask& ask, const Grant& grant, Books& books);
 
   [[nodiscard]] StepId step() const { return step_; }
-  [[nodiscard]] const std::map<int, Seat>& seats() const { return seats_; }
-  [[nodiscard]] int minimum() const { return ask_.lease->seats.minimum; }
+  [[nodiscard]] const std::map<int, Slot>& slots() const { return slots_; }
+  [[nodiscard]] int minimum() const { return ask_.lease->slots.minimum; }
   [[nodiscard]] int wanted() const;
-  [[nodiscard]] bool wants_more() const { return may_change() && std::ssize(seats_) < wanted(); }
+  [[nodiscard]] bool wants_more() const { return may_change() && std::ssize(slots_) < wanted(); }
   [[nodiscard]] int draining() const { return draining_; }
-  // The seats that could be drained with `keep` left, the last first.
-  [[nodiscard]] std::vector<Seat*> surplus(int keep);
-  // Whether it could have so many seats with the allocation to itself, and nothing moved.
+  // The slots that could be drained with `keep` left, the last first.
+  [[nodiscard]] std::vector<Slot*> surplus(int keep);
+  // Whether it could have so many slots with the allocation to itself, and nothing moved.
   [[nodiscard]] bool could_reach(int count, const Rooms& empty) const;
 
   void set_demand(int workers) { demand_ = workers; }
@@ -45,22 +45,22 @@ class Lease {
   void doom() { doomed_ = true; }
   [[nodiscard]] bool doomed() const { return doomed_; }
 
-  // Each new seat goes to the node where the lease has fewest.
+  // Each new slot goes to the node where the lease has fewest.
   void grow(int count, const Search& search);
-  void drain(Seat& seat);
-  void release_if(const std::function<bool(const Seat&)>& test);
+  void drain(Slot& slot);
+  void release_if(const std::function<bool(const Slot&)>& test);
 
  private:
   [[nodiscard]] bool may_change() const { return !frozen_ && !doomed_; }
   [[nodiscard]] bool may_use(NodeId node) const { return !ask_.lease->one_node || node == home_; }
-  void add_seat(int number, NodeId node);
+  void add_slot(int number, NodeId node);
 
   StepId step_;
   const Ask& ask_;
   Books& books_;
   NodeId home_;
-  std::map<int, Seat> seats_;  // by number
-  std::vector<int> seats_on_;  // by node
+  std::map<int, Slot> slots_;  // by number
+  std::vector<int> slots_on_;  // by node
   int demand_;
   int draining_ = 0;
   bool frozen_ = false;

@@ -37,11 +37,11 @@ class Lookahead {
   std::size_t next_look_ = 1;
 };
 
-std::set<const Seat*> free_draining_seats(const Running& running, Trial& trial) {
-  std::set<const Seat*> freed;
+std::set<const Slot*> free_draining_slots(const Running& running, Trial& trial) {
+  std::set<const Slot*> freed;
   for (const auto& lease : running.leases) {
     if (lease.second->draining() == 0) continue;
-    for (const auto& entry : lease.second->seats()) {
+    for (const auto& entry : lease.second->slots()) {
       if (!entry.second.draining) continue;
       trial.free(entry.second.booking.claim);
       freed.insert(&entry.second);
@@ -52,12 +52,12 @@ std::set<const Seat*> free_draining_seats(const Running& running, Trial& trial) 
 
 }  // namespace
 
-std::set<const Seat*> free_spare_seats(const Running& running, Trial& trial) {
-  auto freed = free_draining_seats(running, trial);
+std::set<const Slot*> free_spare_slots(const Running& running, Trial& trial) {
+  auto freed = free_draining_slots(running, trial);
   for (const auto& lease : running.leases) {
-    for (const Seat* seat : lease.second->surplus(lease.second->minimum())) {
-      trial.free(seat->booking.claim);
-      freed.insert(seat);
+    for (const Slot* slot : lease.second->surplus(lease.second->minimum())) {
+      trial.free(slot->booking.claim);
+      freed.insert(slot);
     }
   }
   return freed;
@@ -79,14 +79,14 @@ Reservation::Reservation(StepId step, const Ask& ask, std::uint32_t turn, const 
   }
   Trial trial(rooms);
   Lookahead ahead(ask, rooms, trial);
-  const auto freed = free_spare_seats(running, trial);
+  const auto freed = free_spare_slots(running, trial);
   auto grant = freed.empty() ? std::nullopt : ahead.grant(true);
   for (auto next = running.steps.begin(); !grant && next != running.steps.end();) {
     wait_for(next->first);
     const Holding& holding = (next++)->second;
     for (const Booking& booking : holding.bookings) trial.free(booking.claim);
     if (holding.lease) {
-      for (const auto& entry : holding.lease->seats()) {
+      for (const auto& entry : holding.lease->slots()) {
         if (!freed.contains(&entry.second)) trial.free(entry.second.booking.claim);
       }
     }
@@ -126,21 +126,21 @@ void Reservation::admit(const Grant& grant, Seconds end) {
 std::optional<Relief> find_relief(const Ask& ask, const Running& running, Rooms& rooms) {
   Trial trial(rooms);
   Lookahead ahead(ask, rooms, trial);
-  free_draining_seats(running, trial);
+  free_draining_slots(running, trial);
   auto grant = ahead.grant(true);
   Relief relief;
   for (auto lease = running.leases.rbegin(); !grant && lease != running.leases.rend(); ++lease) {
-    const auto seats = lease->second->surplus(lease->second->minimum());
-    for (Seat* seat : seats) {
-      trial.free(seat->booking.claim);
-      relief.seats.emplace_back(lease->second, seat);
-      grant = ahead.grant(seat == seats.back());
+    const auto slots = lease->second->surplus(lease->second->minimum());
+    for (Slot* slot : slots) {
+      trial.free(slot->booking.claim);
+      relief.slots.emplace_back(lease->second, slot);
+      grant = ahead.grant(slot == slots.back());
       if (grant) break;
     }
   }
   if (!grant) return std::nullopt;
   relief.grant = std::move(*grant);
-  std::erase_if(relief.seats, [&](const auto& entry) {
+  std::erase_if(relief.slots, [&](const auto& entry) {
     return std::ranges::count(relief.grant, entry.second->booking.claim.node, &Claim::node) == 0;
   });
   return relief;

@@ -38,15 +38,15 @@ class Reservation {
   std::map<NodeId, Room> spare_;  // what will be left of its nodes once it has started
 };
 
-// Seats whose return would let an ask start, with the grant that it would then get.
+// Slots whose return would let an ask start, with the grant that it would then get.
 struct Relief {
   Grant grant;
-  std::vector<std::pair<Lease*, Seat*>> seats;  // beside those already draining
+  std::vector<std::pair<Lease*, Slot*>> slots;  // beside those already draining
 };
 // Takes no more than it must, and from the least urgent leases first.
 std::optional<Relief> find_relief(const Ask& ask, const Running& running, Rooms& rooms);
 
-// Frees every seat that is draining or could be, and returns them.
-std::set<const Seat*> free_spare_seats(const Running& running, Trial& trial);
+// Frees every slot that is draining or could be, and returns them.
+std::set<const Slot*> free_spare_slots(const Running& running, Trial& trial);
 
 }  // namespace watchbill::scheduling

@@ -26,7 +26,7 @@ struct ExpectedEnd {
 struct Holding {
   StepId step;
   Seconds start = 0;
-  std::vector<Booking> bookings;  // not its seats
+  std::vector<Booking> bookings;  // not its slots
   std::unique_ptr<Lease> lease;
 };
 

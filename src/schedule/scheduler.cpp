@@ -111,7 +111,7 @@ void Scheduler::State::apply(const StepEnded& event) {
   const Holding& holding = place->second;
   for (const Booking& booking : holding.bookings) books_.ledger.release(booking);
   if (holding.lease) {
-    holding.lease->release_if([](const Seat&) { return true; });
+    holding.lease->release_if([](const Slot&) { return true; });
     running_.leases.erase(backlog_.rank(event.step));
   }
   // A firm one stands: made afresh each time, it could wander from node to node and never be met.
@@ -122,7 +122,7 @@ void Scheduler::State::apply(const StepEnded& event) {
 
 void Scheduler::State::apply(const WorkerReturned& event) {
   if (Lease* lease = lease_of(event.step)) {
-    lease->release_if([&](const Seat& seat) { return seat.id == event.seat; });
+    lease->release_if([&](const Slot& slot) { return slot.id == event.slot; });
   }
 }
 
@@ -146,7 +146,7 @@ void Scheduler::State::apply(const NodeLost& event) {
     const Holding& holding = entry.second;
     if (!holding.lease) continue;
     Lease& lease = *holding.lease;
-    lease.release_if([&](const Seat& seat) { return seat.booking.claim.node == event.node; });
+    lease.release_if([&](const Slot& slot) { return slot.booking.claim.node == event.node; });
     if (!holding.bookings.empty() && holding.bookings[0].claim.node == event.node) lease.doom();
     if (lease.doomed() || lease.could_reach(lease.minimum(), empty_)) continue;
     lease.doom();
@@ -204,7 +204,7 @@ bool Scheduler::State::done() const {
 bool Scheduler::State::may_grow(StepId step) const {
   const Lease* lease = lease_of(step);
   if (lease == nullptr || lease->doomed() || stopping_) return false;
-  return lease->could_reach(static_cast<int>(lease->seats().size()) + 1, empty_);
+  return lease->could_reach(static_cast<int>(lease->slots().size()) + 1, empty_);
 }
 
 Scheduler::Scheduler(const Plan& plan, const Graph& graph, std::vector<Capacity> nodes,

@@ -24,7 +24,7 @@ struct StepEnded {
 // The worker that DrainWorker named is gone.
 struct WorkerReturned {
   StepId step;
-  SeatId seat;
+  SlotId slot;
 };
 // How many workers the lease could keep busy. It starts at its target.
 struct DemandChanged {
@@ -36,7 +36,7 @@ struct LeaseFrozen {
   StepId step;
   bool frozen = true;
 };
-// Seats on the node are void at once. Steps with a share there still end by StepEnded.
+// Slots on the node are void at once. Steps with a share there still end by StepEnded.
 struct NodeLost {
   NodeId node;
 };
@@ -55,14 +55,14 @@ struct StartStep {
 };
 struct StartWorker {
   StepId step;
-  SeatId seat;
+  SlotId slot;
   Share share;
   bool operator==(const StartWorker&) const = default;
 };
-// The seat stays booked until WorkerReturned.
+// The slot stays booked until WorkerReturned.
 struct DrainWorker {
   StepId step;
-  SeatId seat;
+  SlotId slot;
   bool operator==(const DrainWorker&) const = default;
 };
 // A running lease has fallen under its minimum for good. The step ends by StepEnded.

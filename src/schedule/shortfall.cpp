@@ -38,8 +38,8 @@ Resources needs_of(const Ask& ask, MiB shared) {
     const int drivers = ask.has_driver() ? 1 : 0;
     cores.declaration = "workers";
     cores.on_one_node = request.pool->cores_per_worker + drivers * ask.driver({}).cores;
-    gpus.on_one_node = ask.seat(0, {}).gpus;
-    memory.needed = ask.lease->memory.value_or(0) * (ask.lease->seats.minimum + drivers);
+    gpus.on_one_node = ask.slot(0, {}).gpus;
+    memory.needed = ask.lease->memory.value_or(0) * (ask.lease->slots.minimum + drivers);
     memory.on_one_node = ask.lease->memory.value_or(0) * (1 + drivers);
   } else {
     cores.on_one_node = request.cores_per_task.minimum;

@@ -61,7 +61,7 @@ class Simulation {
   void obey(const StartWorker& order) { change_speed(order.step, one_worker(order.step)); }
   void obey(const DrainWorker& order) {
     change_speed(order.step, -one_worker(order.step));
-    returned_.push({order.step, order.seat});
+    returned_.push({order.step, order.slot});
   }
   void obey(const WakeAt& order) { wake_at_ = order.time; }
   void obey(const auto& /*of no consequence where nothing fails*/) {}

@@ -85,7 +85,7 @@ def test_a_resident_that_never_joined_does_not_outlive_the_run(slurm_suite):
     suite = slurm_suite("@step()\ndef never(self): ...", config="[residents]\nstart_timeout = 5\n")
     (suite.directory / "sitecustomize.py").write_text(
         "import os, signal, sys\n"
-        "if 'watchbill.resident' in sys.orig_argv and os.environ['SLURMD_NODENAME'] == 'n2':\n"
+        "if 'watchbill.process' in sys.orig_argv and os.environ['SLURMD_NODENAME'] == 'n2':\n"
         "    signal.pause()\n"
     )
     path = [str(suite.directory), *filter(None, [os.environ.get("PYTHONPATH")])]
@@ -94,6 +94,6 @@ def test_a_resident_that_never_joined_does_not_outlive_the_run(slurm_suite):
     suite.prefix += ["sh", "-c", '"$@"; touch ended; until [ -e go ]; do sleep 0.1; done', "sh"]
     run = suite.start()
     wait_until((suite.directory / "ended").exists)
-    wait_until(lambda: not any("watchbill.resident" in p.cmdline() for p in suite.processes()))
+    wait_until(lambda: not any("watchbill.process" in p.cmdline() for p in suite.processes()))
     (suite.directory / "go").touch()
     assert "n2: never connected" in suite.finish(run, 0)

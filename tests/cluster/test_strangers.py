@@ -19,9 +19,9 @@ def hold(name):
 
 @step(workers=4, min_workers=4)
 def on_dask(step, pool):
-    from watchbill.resident import place
+    from watchbill.process import place
 
-    (top / "secret").write_text(place.errand["lease"]["key"].splitlines()[2])
+    (top / "secret").write_text(place.spec["lease"]["key"].splitlines()[2])
     with pool.dask() as client:
         hold("dask.ready")
         assert client.submit(sum, [1, 2]).result() == 3

@@ -9,7 +9,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 import watchbill as wb
-from watchbill.netcdf import NetCDF
+from watchbill.science.netcdf import NetCDF
 
 sys.path.append(str(Path(__file__).parents[2] / "examples"))
 import ocean_analysis

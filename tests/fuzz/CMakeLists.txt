@@ -4,7 +4,7 @@ set(WATCHBILL_FUZZ_SECONDS 15 CACHE STRING "How long each fuzzer runs")
 
 set(src ${PROJECT_SOURCE_DIR}/src)
 file(GLOB parsers CONFIGURE_DEPENDS ${src}/plan/*.cpp ${src}/schedule/*.cpp)
-foreach(name base/command base/descriptor base/files base/huge_pages base/units cluster/node_list pool/parcel
+foreach(name base/command base/descriptor base/files base/huge_pages base/units cluster/node_list pool/payload
              record/outcomes record/passages record/results record/run_bookings record/run_state
              record/stream record/terminal record/text wire/frames)
   list(APPEND parsers ${src}/${name}.cpp)

@@ -7,9 +7,9 @@ import psutil
 import pytest
 import xarray as xr
 
-from watchbill.errors import Refusal
-from watchbill.netcdf import NetCDF
-from watchbill.netcdf_writing import classic
+from watchbill.base.errors import Refusal
+from watchbill.science.netcdf import NetCDF
+from watchbill.science.netcdf_writing import classic
 
 
 def numbers(start=0):

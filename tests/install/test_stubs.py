@@ -42,3 +42,8 @@ def test_functions_take_the_arguments_that_nanobind_bound():
     bound = StubGen(_core)
     bound.put(_core)
     assert arities(Path(_core.__file__).with_name("_core.pyi").read_text()) == arities(bound.get())
+
+
+def test_the_python_types_are_those_of_the_structs():
+    written = (ROOT / "python/watchbill/base/types.pyi").read_text()
+    assert written == _core.python_types(), "run 'make types'"

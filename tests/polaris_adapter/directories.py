@@ -44,7 +44,7 @@ class Directory:
 
     def plan(self, **keywords):
         script = (
-            "import json, os; from watchbill.commands import load_plan; "
+            "import json, os; from watchbill.commands.planning import load_plan; "
             f"print(json.dumps(load_plan(os.getcwd(), **{keywords!r})))"
         )
         return json.loads(self.call([sys.executable, "-c", script]))

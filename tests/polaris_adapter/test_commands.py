@@ -9,7 +9,7 @@ import pytest
 from polaris_adapter.directories import HERE, MARKER, PRETEND, Directory
 
 from harness import WATCHBILL
-from watchbill.polaris import recognises
+from watchbill.adapters.polaris import recognises
 
 WRITE = "Path('out').write_text('1')"
 HIDDEN_TIE = {"full": {"code": WRITE}, "restart": {"code": "Path('../full/out').read_text()"}}
@@ -157,7 +157,7 @@ def test_bad_directories_are_refused_before_anything_runs(tmp_path):
 def test_recognising_a_directory_imports_nothing_of_polaris(tmp_path):
     there = Directory(tmp_path, {"t": {"a": {}}})
     script = (
-        "import sys; from watchbill.polaris import recognises; "
+        "import sys; from watchbill.adapters.polaris import recognises; "
         "assert all(map(recognises, ['.', 'ocean/t', 'ocean/a'])) and 'polaris' not in sys.modules"
     )
     there.call([sys.executable, "-c", script])

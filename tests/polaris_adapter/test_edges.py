@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from watchbill.polaris import edges
-from watchbill.polaris.markers import mark_complete, stored_verdict
+from watchbill.adapters.polaris import edges
+from watchbill.adapters.polaris.markers import mark_complete, stored_verdict
 
 
 @pytest.fixture

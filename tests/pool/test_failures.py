@@ -202,7 +202,7 @@ def test_no_piece_runs_twice_over_a_hundred_random_kills(pool, place):
     assert len(ran) == len(set(ran))
     assert set(ran) >= {at for at, error in enumerate(errors) if error is None}
     assert {error.cause for error in errors if error} == {"signal"}
-    # Each kill may catch one piece between its note on the Board and its first line.
+    # Each kill may catch one piece between its note on the StatusBlock and its first line.
     assert len(futures) - len(ran) <= 100
     until(lambda: pool.cost.workers_lost == lost + 100)
     whole(pool)

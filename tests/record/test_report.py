@@ -98,15 +98,15 @@ def test_timeline_zooms_and_describes_what_is_under_the_pointer(page, browser, w
 
     events = [json.loads(line) for line in (work / "custom_events.jsonl").read_text().splitlines()]
     worker, start, end, *_ = next(span for event in events for span in event.get("spans", ()))
-    seat = next(e for e in events if e["event"] == "worker_started" and e["worker"] == worker)
-    browser.find_element("xpath", f"//option[.='{seat['node']}']").click()
+    slot = next(e for e in events if e["event"] == "worker_started" and e["worker"] == worker)
+    browser.find_element("xpath", f"//option[.='{slot['node']}']").click()
     whole = view()
     labels, axis, row = 92, 22, 30
     x = labels + (plot.size["width"] - labels) * (start + end) / 2 / whole[1]
-    y = axis + row * (seat["cores"][0] + 0.5)
+    y = axis + row * (slot["cores"][0] + 0.5)
     offset = round(x - plot.size["width"] / 2), round(y - plot.size["height"] / 2)
     ActionChains(browser).move_to_element_with_offset(plot, *offset).perform()
-    assert f"worker {worker} on {seat['node']}\n{MARKUP}" in page("#tip").text
+    assert f"worker {worker} on {slot['node']}\n{MARKUP}" in page("#tip").text
 
     origin = ScrollOrigin.from_element(plot, *offset)
     ActionChains(browser).scroll_from_origin(origin, 0, -600).perform()

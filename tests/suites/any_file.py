@@ -4,8 +4,8 @@ import contextlib
 import io
 
 import watchbill as wb
-from watchbill.suites.discovery import Source
-from watchbill.suites.selection import read_suite, settle_caching
+from watchbill.setup.discovery import Source
+from watchbill.setup.selection import read_suite, settle_caching
 
 
 def check_config_file(file):

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import watchbill as wb
+from watchbill.base.errors import Refusal
 from watchbill.config.stored import StoredConfig
-from watchbill.errors import Refusal
 
 CLEAN = "[mesh]\ncells = 4\nname = coarse grid\nlist = a, b\n"
 

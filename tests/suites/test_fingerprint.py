@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import watchbill as wb
-from watchbill.fingerprint import fingerprint
+from watchbill.base.fingerprint import fingerprint
 
 
 @dataclass
@@ -23,7 +23,7 @@ def adder(amount):
 
 def test_is_the_same_under_any_hash_seed():
     code = (
-        "from watchbill.fingerprint import fingerprint as f; import re, datetime;"
+        "from watchbill.base.fingerprint import fingerprint as f; import re, datetime;"
         "s = set('abcdefg');"
         "print(f([s, {k: 1 for k in s}, lambda x: x in {'p', 'q', 'r'}, re.compile('a'),"
         " datetime.date(2000, 1, 1)]))"

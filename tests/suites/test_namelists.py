@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from command_line import Project
 
-from watchbill.errors import Refusal
-from watchbill.suites.namelists.namelist import Namelist
+from watchbill.base.errors import Refusal
+from watchbill.science.namelists.namelist import Namelist
 
 TYPES = "&g on = F, dt = 1d0, mesh = 'a', levels = 1, wave = (0, 1), grid%nx = 1, grid%ny = 2 /"
 

@@ -7,7 +7,7 @@ from command_line import Project
 
 import watchbill as wb
 from watchbill.config.stored import StoredConfig
-from watchbill.suites.lone_step import set_up_lone_step
+from watchbill.setup.lone_step import set_up_lone_step
 
 
 def test_options_are_layered_in_the_documented_order(tmp_path):

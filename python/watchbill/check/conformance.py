@@ -13,10 +13,10 @@ from typing import Any
 import cloudpickle
 
 from watchbill import _core
+from watchbill.base.errors import Refusal
 from watchbill.check import settings
-from watchbill.errors import Refusal
-from watchbill.step import Step
-from watchbill.suites.lone_step import set_up_lone_step
+from watchbill.model.step import Step
+from watchbill.setup.lone_step import set_up_lone_step
 from watchbill.workdir.catalog import Catalog
 
 

@@ -13,7 +13,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from watchbill import _core
-from watchbill.fingerprint import fingerprint
+from watchbill.base.fingerprint import fingerprint
 
 Values = dict[Any, Any]
 

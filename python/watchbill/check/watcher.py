@@ -15,13 +15,13 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
-from watchbill import _core, entries, watch
+from watchbill import _core
 from watchbill.check import settings
 from watchbill.check.origin import UsersCode
 from watchbill.check.state import StateWatch
 from watchbill.check.streams import watch_streams
-from watchbill.memory import memory_kib
-from watchbill.resident import place
+from watchbill.process import entries, place, watch
+from watchbill.process.memory import memory_kib
 
 
 def warm(work_dir: str) -> None:
@@ -50,8 +50,8 @@ class Watcher:
         self._begun = False
         self._noted: set[tuple[str, str]] = set()
 
-    def start(self, errand: dict[str, Any]) -> None:
-        path = errand.get("path") or errand.get("step")
+    def start(self, spec: dict[str, Any]) -> None:
+        path = spec.get("path") or spec.get("step")
         self._step = self._brief["steps"][path] if path else self._brief["loaders"]
         self._assignment = {"surroundings": self._brief["surroundings"], **self._step}
         if self._brief["traced"]:
@@ -59,10 +59,10 @@ class Watcher:
             faulthandler.register(signal.SIGURG, stacks, all_threads=False)
         self._inherited_kib = memory_kib()["RssAnon"]
         self._pid = os.getpid()
-        threaded = errand.get("pieces_per_worker", 1) > 1
+        threaded = spec.get("pieces_per_worker", 1) > 1
         self._state = StateWatch(self._users, self._note, threaded)
-        if errand["role"] == "worker" and self._step["watched"]:
-            errand["start_in"] = self._step["decoy"]
+        if spec["role"] == "worker" and self._step["watched"]:
+            spec["start_in"] = self._step["decoy"]
 
     def trace_ranks(self, request: dict[str, Any]) -> None:
         request["directory"] = self._in_copy(request["directory"])
@@ -79,8 +79,8 @@ class Watcher:
         if not self._step["watched"]:
             yield
             return
-        errand = place.errand
-        threads = errand.get("pieces_per_worker", 1)
+        spec = place.spec
+        threads = spec.get("pieces_per_worker", 1)
         # A piece in a fork of its own cannot disturb another's settings or directory.
         fresh = os.getpid() != self._pid
         with self._lock:
@@ -90,9 +90,9 @@ class Watcher:
         if fresh:
             os.chdir(self._step["territory"]["directory"])
         self._local.piece = piece
-        cores = len(place.here().cores) if piece else errand["granted"]["cpus_per_task"]
+        cores = len(place.here().cores) if piece else spec["granted"]["cpus_per_task"]
         # A driver's Dask client has a thread of its own.
-        cores = max(cores, threads) + ("lease" in errand)
+        cores = max(cores, threads) + ("lease" in spec)
         directory = os.getcwd()
         try:
             with contextlib.nullcontext() if fresh else self._state.watching():
@@ -140,11 +140,11 @@ class Watcher:
         """The resident samples memory; the kernel's high-water mark also catches a brief peak."""
         now = memory_kib()
         peak = (now["VmHWM"] - now["RssFile"] - now["RssShmem"] - self._inherited_kib) // 1024
-        errand = place.errand
+        spec = place.spec
         limit = self._step["memory_mib"]
-        if errand["role"] == "worker":
-            shares = max(len(place.here().cores) // errand["cores"], 1)
-            limit = limit and errand["memory_mib"] * shares
+        if spec["role"] == "worker":
+            shares = max(len(place.here().cores) // spec["cores"], 1)
+            limit = limit and spec["memory_mib"] * shares
         if limit and peak > limit:
             self._note("memory", "memory", "", peak=peak, limit=limit)
 

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple, TextIO
 
 from tranche import Tranche
 
+from watchbill.base.errors import Refusal
+from watchbill.base.text_files import read_text
 from watchbill.config.reader import EVERY, Entry, Key, Questions, Reader
 from watchbill.config.syntax import escape, tidy, unescape
-from watchbill.errors import Refusal
-from watchbill.text_files import read_text
 
 _PATH_SECTIONS = frozenset({"paths", "namelists", "streams", "executables"})
 _VARIABLE = re.compile(r"\$\$|\$\{env:(\w+)\}")

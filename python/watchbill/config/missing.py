@@ -7,8 +7,8 @@ import functools
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Self
 
-from watchbill.errors import Refusal
-from watchbill.spelling import suggest
+from watchbill.base.errors import Refusal
+from watchbill.base.spelling import suggest
 
 if TYPE_CHECKING:
     from watchbill.config.reader import Entry, Key

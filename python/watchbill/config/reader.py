@@ -7,8 +7,8 @@ import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from watchbill.base.errors import Refusal
 from watchbill.config import missing
-from watchbill.errors import Refusal
 from watchbill.observing import journal
 
 Key = tuple[str, str]

@@ -6,11 +6,11 @@ import functools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from watchbill.base.fingerprint import digest
+from watchbill.base.text_files import read_text
 from watchbill.config.layered import Config
 from watchbill.config.reader import Key, Reader
-from watchbill.fingerprint import digest
 from watchbill.observing import journal
-from watchbill.text_files import read_text
 
 
 class StoredConfig(Config):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from watchbill.errors import Refusal
+from watchbill.base.errors import Refusal
 
 _SECTION = re.compile(r"\[([^\]]*)\]\s*(?:[#;].*)?")
 _OPTION = re.compile(r"([^=:\[]+)[=:]\s*(.*)")

@@ -7,15 +7,15 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
+from watchbill.base.errors import Refusal
+from watchbill.base.replacing import remove
+from watchbill.base.scratch import SCRATCH, close_scratch, open_scratch
+from watchbill.base.text_files import read_bytes
 from watchbill.config.stored import answers_to
-from watchbill.errors import Refusal
-from watchbill.lifecycle.scratch import close_scratch, open_scratch
 from watchbill.lifecycle.waiting import await_files
+from watchbill.model.step import Step
 from watchbill.observing import imports, journal
 from watchbill.observing.basis import Basis, cut_short, require_room, unwatched
-from watchbill.replacing import remove
-from watchbill.step import SCRATCH, Step
-from watchbill.text_files import read_bytes
 from watchbill.workdir import completion, piece_records
 from watchbill.workdir.catalog import SNAPSHOTS
 from watchbill.workdir.made import directories_of, stamp

@@ -11,7 +11,7 @@ import sys
 from collections.abc import Callable
 
 from watchbill import _core
-from watchbill.errors import Refusal
+from watchbill.base.errors import Refusal
 from watchbill.observing import journal
 
 # Outermost first, since closing a wrapper writes to the file beneath it.

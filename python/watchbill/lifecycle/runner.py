@@ -16,18 +16,17 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from watchbill import watch
-from watchbill.entries import describe
-from watchbill.errors import Refusal
+from watchbill.base.errors import Refusal
+from watchbill.base.text_files import write_atomically
 from watchbill.lifecycle.attempt import Attempt
 from watchbill.lifecycle.open_files import close_files
 from watchbill.lifecycle.waiting import await_files
-from watchbill.memory import memory_kib
+from watchbill.model.resources import take_grant
+from watchbill.model.step import Step
 from watchbill.observing import journal
-from watchbill.resident import place
-from watchbill.resources import take_grant
-from watchbill.step import Step
-from watchbill.text_files import write_atomically
+from watchbill.process import place, watch
+from watchbill.process.entries import describe
+from watchbill.process.memory import memory_kib
 from watchbill.workdir import completion, pickles
 
 Verdict = dict[str, Any]
@@ -41,23 +40,23 @@ _RELATIVE_PATH = (
 
 
 def run_step(
-    errand: dict[str, Any],
+    spec: dict[str, Any],
     *,
     directory: str | None = None,
     logger: logging.Logger | None = None,
 ) -> Verdict:
-    """Run the step that the errand names, and return its verdict.
+    """Run the step that the process spec names, and return its verdict.
 
     It runs from `directory`, by default its own.
     """
     started = time.monotonic()
     verdict: Verdict = {"execution": "pass", "error": None, "baseline": None, "properties": None}
-    home = errand["payload"]["directory"]
+    home = spec["payload"]["directory"]
     try:
-        attempt = Attempt(errand["payload"], verdict)
+        attempt = Attempt(spec["payload"], verdict)
         step: Step = pickles.load(f"{home}/{pickles.STEP}")
         step.logger = logger or place.here().logger
-        basis = _attempt(step, attempt, errand, verdict, directory or home)
+        basis = _attempt(step, attempt, spec, verdict, directory or home)
         verdict["elapsed_seconds"] = time.monotonic() - started
         if basis is not None:
             attempt.complete(basis)
@@ -74,32 +73,21 @@ def _directory_gone(home: str) -> Refusal:
     )
 
 
-def available_resources(errand: dict[str, Any]) -> dict[str, Any]:
-    """The step's part of the allocation, in the form that Polaris steps expect."""
-    granted = errand["granted"]
-    return {
-        **errand["available"],
-        "cores": max(granted["cores"], granted["ntasks"] * granted["cpus_per_task"]),
-        "gpus": granted["gpus"],
-        "nodes": len(granted["nodes"]),
-    }
-
-
 def _attempt(
-    step: Step, attempt: Attempt, errand: dict[str, Any], verdict: Verdict, directory: str
+    step: Step, attempt: Attempt, spec: dict[str, Any], verdict: Verdict, directory: str
 ) -> dict[str, Any] | None:
     """Fills in the verdict, and returns what it rests on if that was observed."""
     home, facts = step.work_dir, vars(step)["_set_up"]
     attempt.prepare(step)
     sizes = pickles.load_dependencies(step)
-    if errand["serial"]:
+    if spec["serial"]:
         for name, size in sizes.items():
             step.logger.info("Loaded the dependency %s: %d bytes", name, size)
 
     os.chdir(directory)
     with attempt.observed():
         try:
-            _execute(step, errand, attempt.inputs)
+            _execute(step, spec, attempt.inputs)
             with journal.paused():
                 os.chdir(directory)
                 step.outputs = [os.path.join(home, path) for path in step.outputs]
@@ -108,7 +96,7 @@ def _attempt(
             close_files(home, step.outputs)
             judge(step, verdict)
         finally:
-            if errand["serial"]:
+            if spec["serial"]:
                 verdict["memory"] = {**_memory_used(), "dependencies": sizes}
         if step.is_dependency:
             vars(step).pop("logger", None)
@@ -116,10 +104,10 @@ def _attempt(
     return attempt.basis()
 
 
-def _execute(step: Step, errand: dict[str, Any], inputs: Mapping[str, object]) -> None:
-    take_grant(step, errand["granted"])
+def _execute(step: Step, spec: dict[str, Any], inputs: Mapping[str, object]) -> None:
+    take_grant(step, spec["granted"])
     with watch.user_code(None):
-        step.constrain_resources(available_resources(errand))
+        step.constrain_resources(place.available_resources())
         step.runtime_setup()
     if step.args is not None:
         for command in step.args:
@@ -140,8 +128,8 @@ def _execute(step: Step, errand: dict[str, Any], inputs: Mapping[str, object]) -
     elif step.uses_pool:
         from watchbill.pool import step_pool
 
-        basis = errand["payload"]["source"], inputs
-        with step_pool(errand, step.logger, step.work_dir, basis) as pool, watch.user_code(None):
+        basis = spec["payload"]["source"], inputs
+        with step_pool(spec, step.logger, step.work_dir, basis) as pool, watch.user_code(None):
             step.run_with_pool(pool)
     else:
         with watch.user_code(None):

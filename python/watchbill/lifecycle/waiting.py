@@ -7,9 +7,9 @@ import os
 import time
 from collections.abc import Iterable
 
+from watchbill.base.errors import Refusal
+from watchbill.base.spelling import nearest
 from watchbill.config.stored import StoredConfig
-from watchbill.errors import Refusal
-from watchbill.spelling import nearest
 
 _LOCAL = frozenset({"btrfs", "ext2", "ext3", "ext4", "f2fs", "overlay", "tmpfs", "xfs", "zfs"})
 

@@ -7,14 +7,14 @@ import json
 import pickle
 from collections import Counter
 
-from watchbill.component import Component
+from watchbill.base.errors import Refusal
 from watchbill.config.stored import stored_config
-from watchbill.errors import Refusal
 from watchbill.lifecycle.waiting import require_in_sight
+from watchbill.model.component import Component
+from watchbill.model.step import Step
 from watchbill.observing import imports, journal
 from watchbill.observing.basis import Basis
-from watchbill.resident import place
-from watchbill.step import Step
+from watchbill.process import place
 from watchbill.workdir import pickles
 from watchbill.workdir.catalog import SNAPSHOTS, STATE, Catalog
 from watchbill.workdir.step_files import StepFiles

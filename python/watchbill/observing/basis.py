@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from watchbill.errors import Refusal
+from watchbill.base.errors import Refusal
 from watchbill.observing import calls, imports
 from watchbill.observing.files import Reads
 from watchbill.observing.journal import Seen

@@ -7,11 +7,11 @@ import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from watchbill.base.bytecode import drop_stale_bytecode
+from watchbill.base.spelling import listed
 from watchbill.observing.basis import Basis
 from watchbill.observing.places import library_of
 from watchbill.observing.snapshot import Module, Snapshot, read_source
-from watchbill.spelling import listed
-from watchbill.workdir.bytecode import drop_stale_bytecode
 
 if TYPE_CHECKING:
     from watchbill.observing.outline import Part

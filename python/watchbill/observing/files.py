@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 from watchbill import _core
-from watchbill.fingerprint import digest
+from watchbill.base.fingerprint import digest
 from watchbill.observing.journal import Seen
 from watchbill.observing.places import is_irrelevant, is_users_source
 

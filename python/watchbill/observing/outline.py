@@ -13,7 +13,7 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from watchbill.fingerprint import digest
+from watchbill.base.fingerprint import digest
 
 Chain = tuple[str, ...]
 ANY_MODULE: Chain = ("*",)

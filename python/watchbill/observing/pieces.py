@@ -12,7 +12,7 @@ import threading
 from collections.abc import Iterator
 from types import ModuleType
 
-from watchbill.fingerprint import Fingerprinter, fingerprint
+from watchbill.base.fingerprint import Fingerprinter, fingerprint
 from watchbill.observing import calls, imports, journal
 from watchbill.observing.basis import Basis, unwatched
 from watchbill.observing.changes import Changes

@@ -20,11 +20,11 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import NamedTuple
 
-from watchbill.fingerprint import digest
+from watchbill.base.fingerprint import digest
+from watchbill.base.replacing import replacing
 from watchbill.observing import calls
 from watchbill.observing.files import Reads, has_stamp
 from watchbill.observing.places import is_users_source
-from watchbill.replacing import replacing
 
 VERSION = 1
 _BYTECODE_HEADING = 16

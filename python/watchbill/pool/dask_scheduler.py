@@ -16,15 +16,15 @@ from distributed.scheduler import Scheduler
 from watchbill.observing import journal
 from watchbill.pool import dask_setup
 from watchbill.pool.facts import SPILL_PREFIX
-from watchbill.resident import place
+from watchbill.process import place
 
 _TASKS_TO_NAME = 5
 
 
-def run_scheduler(errand: dict[str, Any]) -> None:
+def run_scheduler(spec: dict[str, Any]) -> None:
     async def serve() -> None:
-        with dask_setup.credentials(errand["key"]) as security:
-            scheduler = await LeaseScheduler(errand, security)
+        with dask_setup.credentials(spec["key"]) as security:
+            scheduler = await LeaseScheduler(spec, security)
             scheduler.stop_periodic_callbacks()
             assert place.link is not None
             place.link.send({"type": "ready", "contact": scheduler.address})
@@ -32,18 +32,18 @@ def run_scheduler(errand: dict[str, Any]) -> None:
 
     dask_setup.configure_server_process()
     if journal.run_began:  # so that the directory to spill in is on record as the step's
-        journal.start(errand["directory"], everywhere=True)
+        journal.start(spec["directory"], everywhere=True)
     asyncio.run(serve())
 
 
 class LeaseScheduler(dask_setup.LeaseServer, Scheduler):
-    def __init__(self, errand: dict[str, Any], security: Any) -> None:
+    def __init__(self, spec: dict[str, Any], security: Any) -> None:
         super().__init__(
-            host=dask_setup.listening_address(errand["host"]),
+            host=dask_setup.listening_address(spec["host"]),
             security=security,
             dashboard=False,
         )
-        self._directory = errand["directory"]
+        self._directory = spec["directory"]
         self._in_use: set[str] = set()
         self.handlers.update(begin=self.begin, end=self.end)
 

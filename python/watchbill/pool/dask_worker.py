@@ -23,18 +23,18 @@ from distributed.worker_memory import WorkerMemoryManager
 from distributed.worker_state_machine import FreeKeysEvent
 
 from watchbill import _core
-from watchbill.entries import flush_streams
-from watchbill.memory import memory_kib
 from watchbill.observing import journal
 from watchbill.pool import dask_setup
 from watchbill.pool.dask_relay import relay
-from watchbill.resident import place
+from watchbill.process import place
+from watchbill.process.entries import flush_streams
+from watchbill.process.memory import memory_kib
 
 _M_TRIM_THRESHOLD = -1  # from <malloc.h>
 _TRANSFER_SHARE = 0.1  # of the memory limit, for data on its way in from other workers
 
 
-def start(errand: dict[str, Any]) -> tuple[socket.socket, str]:
+def start(spec: dict[str, Any]) -> tuple[socket.socket, str]:
     """Return the socket on which bundles will arrive, and the address that the driver calls."""
     dask_setup.configure_server_process()
     near, far = socket.socketpair()
@@ -42,8 +42,8 @@ def start(errand: dict[str, Any]) -> tuple[socket.socket, str]:
 
     async def serve() -> None:
         try:
-            with dask_setup.credentials(errand["key"]) as security:
-                worker = await LeaseWorker(errand, far, security)
+            with dask_setup.credentials(spec["key"]) as security:
+                worker = await LeaseWorker(spec, far, security)
                 address.set_result(worker.address)
                 await worker.finished()
         except Exception as error:
@@ -54,15 +54,15 @@ def start(errand: dict[str, Any]) -> tuple[socket.socket, str]:
 
 
 class LeaseWorker(dask_setup.LeaseServer, Worker):
-    def __init__(self, errand: dict[str, Any], tunnel: socket.socket, security: Any) -> None:
-        self._errand = errand
+    def __init__(self, spec: dict[str, Any], tunnel: socket.socket, security: Any) -> None:
+        self._spec = spec
         self._tunnel = tunnel
         self._running: list[str] = []
         self._inherited_bytes = _anonymous_bytes()
         super().__init__(
-            dask_setup.listening_address(errand["host"]),  # until `join` names the scheduler
-            name=f"{errand['node']}-{errand['worker']}",
-            nthreads=errand["pieces_per_worker"],
+            dask_setup.listening_address(spec["host"]),  # until `join` names the scheduler
+            name=f"{spec['node']}-{spec['worker']}",
+            nthreads=spec["pieces_per_worker"],
             security=security,
             memory_limit=0,  # until `join`, because a limit makes a directory to spill into
         )
@@ -71,7 +71,7 @@ class LeaseWorker(dask_setup.LeaseServer, Worker):
 
     async def start_unsafe(self) -> LeaseWorker:
         await Server.start_unsafe(self)
-        address = dask_setup.listening_address(self._errand["host"])
+        address = dask_setup.listening_address(self._spec["host"])
         await self.listen(address, **self.security.get_listen_args("worker"))
         self.ip = self.host
         self.state.address = self.address
@@ -91,7 +91,7 @@ class LeaseWorker(dask_setup.LeaseServer, Worker):
         """Start to take Dask's tasks."""
         self.use_directory(os.path.join(scratch, str(self.name)))
         os.makedirs(self.local_directory)
-        limit = (self._errand["memory_mib"] or 0) << 20
+        limit = (self._spec["memory_mib"] or 0) << 20
         self.memory_manager = WorkerMemoryManager(
             self, nthreads=self.state.nthreads, memory_limit=limit
         )
@@ -107,15 +107,15 @@ class LeaseWorker(dask_setup.LeaseServer, Worker):
         self.start_periodic_callbacks()
 
     async def execute(self, key: Any, *, stimulus_id: str) -> Any:
-        """Keep the task's key on the board while it runs, so that a death can be blamed on it."""
+        """Show the task's key in the status block, so that a death can be blamed on it."""
         self._running.append(name := str(key).encode("ascii", "backslashreplace").decode())
-        _core.note_dask_tasks(place.board, ", ".join(self._running))
+        _core.note_dask_tasks(place.status_block, ", ".join(self._running))
         try:
             return await super().execute(key, stimulus_id=stimulus_id)
         finally:
             journal.forward()
             self._running.remove(name)
-            _core.note_dask_tasks(place.board, ", ".join(self._running))
+            _core.note_dask_tasks(place.status_block, ", ".join(self._running))
 
     def leave(self) -> None:
         self.stop_periodic_callbacks()

@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING, Any
 from watchbill import _core
 from watchbill.pool import failures
 from watchbill.pool.facts import Cost, Lease
-from watchbill.pool.jobs import Jobs
+from watchbill.pool.groups import Groups
 from watchbill.pool.options import Options, Receipts
 from watchbill.pool.roster import Roster
 
@@ -57,7 +57,7 @@ class Driver:
         self.terms = terms
         self.receipts = receipts
         self.exchange = _core.Exchange(terms, link)
-        self.jobs = functools.lru_cache(64)(functools.partial(Jobs, self))
+        self.groups = functools.lru_cache(64)(functools.partial(Groups, self))
         self.tolerant = terms["retries"] > 0  # whether any work was to outlive a lost worker
         self.uncovered = 0  # failures that `may_fail` did not cover
         self.first_failures: list[tuple[BaseException, str]] = []  # of those, each with one line
@@ -138,9 +138,9 @@ class Driver:
             work.cancel()
             raise self.closed_error()
 
-    def end_map(self, work: Map, job: _core.Job) -> None:
+    def end_map(self, work: Map, group: _core.Group) -> None:
         self._maps.discard(work)
-        self.exchange.end_map(job)
+        self.exchange.end_map(group)
 
     def unsendable(self, target: Future[Any] | Map, piece: int, error: BaseException) -> None:
         self._fail_here(target, piece, error, "sending")
@@ -153,43 +153,43 @@ class Driver:
     def _fail_here(
         self, target: Future[Any] | Map, piece: int, error: BaseException, stage: str
     ) -> None:
-        subject = self.subject(target._job.label(piece))
-        self._fail(target, target._job, piece, failures.noted(error, subject, stage), None, stage)
+        subject = self.subject(target._group.label(piece))
+        self._fail(target, target._group, piece, failures.noted(error, subject, stage), None, stage)
 
     def _failed(self, target: Future[Any] | Map | None, first: int, count: int, facts: Any) -> None:
         if isinstance(facts, BaseException):
             assert target is not None
             return self._fail_here(target, first, facts, "receiving")
-        job = facts["job"]
+        group = facts["group"]
         if facts["cause"] == "unfit":
             lease = self.lease()
             where = ", ".join(lease.nodes) or "no node"
             facts["detail"] = (
-                f"{job.asked}, but the pool can get no more workers than its {lease.workers} "
+                f"{group.asked}, but the pool can get no more workers than its {lease.workers} "
                 f"on {where}"
             )
         for piece in range(first, first + count):
             if piece < first + _MOST_FAILURES_RECORDED:  # a map raises only its first error
-                label = job.label(piece)
+                label = group.label(piece)
                 error = failures.error_for(facts, label, self.subject(label))
-            self._fail(target, job, piece, error, facts["node"], facts["cause"])
+            self._fail(target, group, piece, error, facts["node"], facts["cause"])
 
     def _fail(
         self,
         target: Future[Any] | Map | None,
-        job: _core.Job,
+        group: _core.Group,
         piece: int,
         error: BaseException,
         node: str | None,
         cause: str,
     ) -> None:
         if self._step and cause != "broken":
-            label, line = job.label(piece), failures.summary(error)
+            label, line = group.label(piece), failures.summary(error)
             if self._recorded < _MOST_FAILURES_RECORDED:
                 self._recorded += 1
                 facts = {"piece": label, "node": node or None, "cause": cause, "error": line}
                 self._link.send({"type": "event", "event": "piece_failed", **facts})
-            if not job.may_fail:
+            if not group.may_fail:
                 where = f" on {node}" if node else ""
                 self._note(error, f"{self.subject(label)} failed{where}: {line}")
         if target is not None:
@@ -285,5 +285,5 @@ class Driver:
         own = {"start_seconds": cost.start_seconds, "stop_seconds": time.monotonic() - began}
         self._final_cost = Cost.read({**vars(cost), **closed, **({} if self._step else own)})
         self._deliverer.join()
-        self.jobs.cache_clear()
+        self.groups.cache_clear()
         self.exchange.release()

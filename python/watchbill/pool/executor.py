@@ -11,11 +11,11 @@ from operator import call, is_
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from watchbill.errors import Refusal
+from watchbill.base.errors import Refusal
 from watchbill.pool.driver import Driver
 from watchbill.pool.facts import Cost, Lease
 from watchbill.pool.future import Future
-from watchbill.pool.jobs import name_of
+from watchbill.pool.groups import name_of
 from watchbill.pool.mapping import Map
 from watchbill.pool.options import Options, Outputs
 
@@ -32,20 +32,20 @@ class Executor(concurrent.futures.Executor):
         self._driver = driver
         self._exchange = driver.exchange
         self._options = options
-        self._jobs = driver.jobs(options)
-        self._known = self._jobs.known
+        self._groups = driver.groups(options)
+        self._known = self._groups.known
         self._parent = parent  # a wb.Pool ends when nothing refers to it
 
     def submit(self, fn: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Future[Result]:
         known = self._known.get(id(fn))
         if known is not None and all(map(is_, map(call, known.looks), known.seen)):
-            job = known.job
+            group = known.group
         else:
-            job, args = self._jobs.resolve(fn, args)
+            group, args = self._groups.resolve(fn, args)
         exchange = self._exchange
-        future: Future[Result] = Future(exchange, job)
+        future: Future[Result] = Future(exchange, group)
         try:
-            future._piece = exchange.submit(job, [args, kwargs] if kwargs else args, future)
+            future._piece = exchange.submit(group, [args, kwargs] if kwargs else args, future)
         except Exception as error:
             if not exchange.closed:
                 future._piece = exchange.next_piece()
@@ -81,10 +81,10 @@ class Executor(concurrent.futures.Executor):
         items, length = _items_of(iterables)
         first = self._exchange.reserve_items()
         name = self._options.name or name_of(fn)
-        job = self._jobs.define(name, fn, first_item=first, single=len(iterables) == 1)
+        group = self._groups.define(name, fn, first_item=first, single=len(iterables) == 1)
         bar = _progress_bar(name, length) if progress else None
         finite = length is not None
-        work = Map(self._driver, job, first, items, finite=finite, buffersize=buffersize, bar=bar)
+        work = Map(self._driver, group, first, items, finite=finite, buffersize=buffersize, bar=bar)
         self._driver.begin_map(work)
         work.start()
         return _Results.of(work, work.runs(deadline), self)

@@ -7,7 +7,7 @@ import traceback
 from concurrent.futures import BrokenExecutor
 from typing import Any
 
-from watchbill.errors import Refusal
+from watchbill.base.errors import Refusal
 from watchbill.pool import pickling
 
 _LONGEST_SUMMARY = 1000
@@ -118,7 +118,7 @@ def error_for(facts: dict[str, Any], piece: str, subject: str) -> BaseException:
 
 def loss_of(message: dict[str, Any], owner: str) -> WorkerLost:
     """For a `worker_lost` that no piece is to blame for, though a task of Dask's may be."""
-    node, tasks = message["node"], (message.get("board") or {}).get("dask_tasks") or None
+    node, tasks = message["node"], (message.get("status_block") or {}).get("dask_tasks") or None
     doing = f" while running Dask's task {tasks}" if tasks else ""
     text = f"a worker of {owner} on {node} {message['detail']}{doing}"
     return WorkerLost(text, tasks, node, message["cause"], tasks)

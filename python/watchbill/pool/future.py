@@ -42,9 +42,9 @@ class Future(concurrent.futures.Future[Result]):
     _result: Any = None
     _exception: BaseException | None = None
 
-    def __init__(self, exchange: _core.Exchange, job: _core.Job) -> None:
+    def __init__(self, exchange: _core.Exchange, group: _core.Group) -> None:
         self._exchange = exchange
-        self._job = job
+        self._group = group
         self._piece = 0
 
     def __repr__(self) -> str:

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable
 from types import FrameType
 
-from watchbill.errors import Refusal
+from watchbill.base.errors import Refusal
 
 
 class Guard:

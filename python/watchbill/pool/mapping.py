@@ -30,7 +30,7 @@ class Map:
     def __init__(
         self,
         driver: Driver,
-        job: _core.Job,
+        group: _core.Group,
         first: int,
         items: Iterator[Any],
         *,
@@ -38,7 +38,7 @@ class Map:
         buffersize: int | None,
         bar: Any,
     ) -> None:
-        self._job = job
+        self._group = group
         self._driver = driver
         self._first = first
         self._finite = finite
@@ -67,7 +67,7 @@ class Map:
 
     def start(self) -> None:
         self._driver.exchange.expect_map(self._first, self)
-        self._driver.exchange.want(self._job, self._first)
+        self._driver.exchange.want(self._group, self._first)
         try:
             self._feed(_SECONDS_AT_FIRST)
         except BaseException:
@@ -115,7 +115,7 @@ class Map:
         if isinstance(run, BaseException):
             raise run
         if not self._unbounded:
-            self._driver.exchange.want(self._job, self._read + len(run))
+            self._driver.exchange.want(self._group, self._read + len(run))
         return run
 
     def _room(self) -> int:
@@ -144,7 +144,7 @@ class Map:
     def _feed_batch(self, most: int) -> None:
         if (items := self._items) is None:
             return
-        count, size, stop = self._driver.exchange.feed(self._job, self._fed, items, most)
+        count, size, stop = self._driver.exchange.feed(self._group, self._fed, items, most)
         self._fed += count
         self._batches.append((self._fed, size))
         self._argument_bytes += size
@@ -189,7 +189,7 @@ class Map:
     def _end(self) -> None:
         if not self._ended:
             self._ended = True
-            self._driver.end_map(self, self._job)
+            self._driver.end_map(self, self._group)
             if self._bar is not None:
                 self._bar.close()
 
@@ -217,7 +217,7 @@ class Map:
         """Let every piece that has been taken run, however far behind the reader is."""
         with self._changed:
             self._unbounded = True
-            self._driver.exchange.want(self._job, None)
+            self._driver.exchange.want(self._group, None)
 
     def finish(self) -> None:
         """Take all the items that are left, unless they may be endless and were read in part."""

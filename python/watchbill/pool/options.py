@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from watchbill import _core
-from watchbill.errors import Refusal
+from watchbill.base.errors import Refusal
 
 StrPath = str | os.PathLike[str]
 Outputs = StrPath | Iterable[StrPath]
@@ -54,7 +54,7 @@ class Options(NamedTuple):
     def require_room(self, lease: dict[str, Any], subject: str) -> None:
         nodes = [node for node in lease["nodes"] if self.node in (None, node["name"])]
         if not nodes:
-            from watchbill.spelling import suggest
+            from watchbill.base.spelling import suggest
 
             assert self.node is not None
             raise Refusal(

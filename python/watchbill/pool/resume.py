@@ -11,15 +11,15 @@ import shutil
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from watchbill.by_value import with_definitions
-from watchbill.errors import Refusal
-from watchbill.fingerprint import Fingerprinter
+from watchbill.base.by_value import with_definitions
+from watchbill.base.errors import Refusal
+from watchbill.base.fingerprint import Fingerprinter
+from watchbill.base.replacing import remove
 from watchbill.observing import journal
 from watchbill.observing.basis import Basis, require_room
 from watchbill.observing.pieces import PieceWatch
-from watchbill.pool.jobs import name_of
+from watchbill.pool.groups import name_of
 from watchbill.pool.options import Outputs, Receipts, paths_in
-from watchbill.replacing import remove
 from watchbill.workdir import piece_records
 from watchbill.workdir.made import (
     ANY_STATE,

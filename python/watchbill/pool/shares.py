@@ -12,9 +12,9 @@ from typing import Any, NoReturn
 
 import cloudpickle
 
-from watchbill import _core, entries
+from watchbill import _core
 from watchbill.pool import failures
-from watchbill.resident import place
+from watchbill.process import entries, place
 
 
 def with_grant(
@@ -25,7 +25,7 @@ def with_grant(
     *args: Any,
     **kwargs: Any,
 ) -> Any:
-    own = place.errand
+    own = place.spec
     mask = ",".join(own["gpus"])
     # Whichever vendor's variable shows this worker its devices is the one to widen.
     masks = [name for name, value in own["environment"].items() if mask and value == mask]

@@ -11,17 +11,17 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from watchbill import _core
-from watchbill.errors import Refusal
+from watchbill.base.errors import Refusal
+from watchbill.model.resources import Resources, Size, request_of
 from watchbill.pool.driver import Driver, drivers
 from watchbill.pool.executor import Executor
 from watchbill.pool.options import Receipts
-from watchbill.resident.standalone import open_run
-from watchbill.resources import Resources, Size, request_of
+from watchbill.process.standalone import open_run
 
 if TYPE_CHECKING:
-    from watchbill.shared import Shared
+    from watchbill.model.shared import Shared
 
-_INPUT_READERS = ("watchbill.shared", "numpy", "pandas", "xarray")
+_INPUT_READERS = ("watchbill.model.shared", "numpy", "pandas", "xarray")
 
 
 class Pool(Executor):

@@ -13,12 +13,12 @@ from watchbill.pool import failures
 from watchbill.pool.driver import Driver
 from watchbill.pool.executor import Executor
 from watchbill.pool.options import Receipts
-from watchbill.resident import place
+from watchbill.process import place
 
 
 @contextlib.contextmanager
 def step_pool(
-    errand: dict[str, Any], logger: logging.Logger, work_dir: str, basis: object = None
+    spec: dict[str, Any], logger: logging.Logger, work_dir: str, basis: object = None
 ) -> Iterator[Executor]:
     """Leaving the block waits for every piece, and raises if one failed, looked at or not.
 
@@ -27,7 +27,7 @@ def step_pool(
     assert place.link is not None
     receipts = Receipts(str(work_dir), basis)
     driver = Driver(
-        place.link, errand["lease"], step=errand["path"], receipts=receipts, began=time.monotonic()
+        place.link, spec["lease"], step=spec["path"], receipts=receipts, began=time.monotonic()
     )
     try:
         yield Executor(driver, driver.options())

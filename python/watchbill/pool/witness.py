@@ -15,7 +15,7 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import Any
 
-from watchbill.by_value import globals_read
+from watchbill.base.by_value import globals_read
 from watchbill.pool.pickling import goes_by_name
 
 _IMMUTABLE = frozenset(
@@ -94,4 +94,4 @@ def _contents(cell: Any) -> object:
 
 
 def _is_shared(kind: type) -> bool:
-    return kind is getattr(sys.modules.get("watchbill.shared"), "Shared", None)
+    return kind is getattr(sys.modules.get("watchbill.model.shared"), "Shared", None)

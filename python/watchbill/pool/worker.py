@@ -13,31 +13,31 @@ import traceback
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from watchbill import _core, watch
+from watchbill import _core
 from watchbill.observing import calls, journal
 from watchbill.pool import failures
+from watchbill.pool.groups import Definition
 from watchbill.pool.guard import Guard
-from watchbill.pool.jobs import Definition
 from watchbill.pool.output import Output
 from watchbill.pool.shares import in_new_fork, with_grant
-from watchbill.resident import place
+from watchbill.process import place, watch
 
 if TYPE_CHECKING:
     from watchbill.observing.pieces import PieceWatch
 
 
-def run_worker(errand: dict[str, Any]) -> None:
+def run_worker(spec: dict[str, Any]) -> None:
     assert place.link is not None
-    os.chdir(errand.get("start_in", errand["directory"]))
-    if not errand["outside_driver"]:  # the step's own process makes it, and removes it
-        from watchbill.step import SCRATCH
+    os.chdir(spec.get("start_in", spec["directory"]))
+    if not spec["outside_driver"]:  # the step's own process makes it, and removes it
+        from watchbill.base.scratch import SCRATCH
 
-        os.environ["TMPDIR"] = tempfile.tempdir = f"{errand['directory']}/{SCRATCH}"
+        os.environ["TMPDIR"] = tempfile.tempdir = f"{spec['directory']}/{SCRATCH}"
     ready = {"type": "ready", "pid": os.getpid()}
-    if errand["engine"] == "dask":
+    if spec["engine"] == "dask":
         from watchbill.pool import dask_worker
 
-        tunnel, contact = dask_worker.start(errand)
+        tunnel, contact = dask_worker.start(spec)
         place.link.send({**ready, "contact": contact})
         socket = tunnel.detach()
     else:
@@ -45,20 +45,20 @@ def run_worker(errand: dict[str, Any]) -> None:
         place.link.send({**ready, "contact": door.contact})
         socket = door.admit()
     if journal.run_began:
-        journal.start(errand["directory"], journal.run_began, everywhere=True, forwards=True)
-    Worker(socket, errand).serve()
+        journal.start(spec["directory"], journal.run_began, everywhere=True, forwards=True)
+    Worker(socket, spec).serve()
 
 
 class Worker:
     """Its public methods, but for `serve`, are the loop's hooks."""
 
-    def __init__(self, socket: int, errand: dict[str, Any]) -> None:
-        self._threads: int = errand["pieces_per_worker"]
+    def __init__(self, socket: int, spec: dict[str, Any]) -> None:
+        self._threads: int = spec["pieces_per_worker"]
         self._guard = Guard()
         self.note_variable = self._guard.note_variable
         self.judge = self._guard.judge
-        tunnelled = errand["engine"] == "dask"
-        self._loop = _core.WorkerLoop(socket, place.board, self._threads, tunnelled, self)
+        tunnelled = spec["engine"] == "dask"
+        self._loop = _core.WorkerLoop(socket, place.status_block, self._threads, tunnelled, self)
         self._output = Output(self._loop)
         self.attend = self._output.end_lines
         self._pieces: PieceWatch | None = None
@@ -82,24 +82,24 @@ class Worker:
         threading.Event().wait()
 
     def define(self, pickled: bytes) -> tuple[Callable[[], object], str, bool, int, bool]:
-        job: Definition = pickle.loads(pickled)
-        load = functools.partial(self._load, job)
-        return load, job.name, job.numbered, job.first_item, job.single
+        group: Definition = pickle.loads(pickled)
+        load = functools.partial(self._load, group)
+        return load, group.name, group.numbered, group.first_item, group.single
 
-    def _load(self, job: Definition) -> Callable[..., Any]:
-        sys.path += [entry for entry in job.path if entry not in sys.path]
-        function: Callable[..., Any] = pickle.loads(job.function)
+    def _load(self, group: Definition) -> Callable[..., Any]:
+        sys.path += [entry for entry in group.path if entry not in sys.path]
+        function: Callable[..., Any] = pickle.loads(group.function)
         run: Callable[..., Any] = operator.call if watch.watcher is None else self._watched
-        if job.fresh:
+        if group.fresh:
             run = functools.partial(self._fresh, run)
-        if job.resume is not None:
+        if group.resume is not None:
             from watchbill.pool.resume import resuming
 
-            outputs, receipts = pickle.loads(job.resume)
+            outputs, receipts = pickle.loads(group.resume)
             run = resuming(outputs, receipts, self._piece_watch(receipts.since), run)
         if run is operator.call:
             return function
-        return run if job.carried else functools.partial(run, function)
+        return run if group.carried else functools.partial(run, function)
 
     def _piece_watch(self, since: int) -> PieceWatch:
         """Outside a step, nothing is observed until a piece names its outputs."""
@@ -123,7 +123,7 @@ class Worker:
         return in_new_fork(functools.partial(function, *args, **kwargs), self._output.end_lines)
 
     def granted(self, function: Callable[..., Any], grant: dict[str, Any]) -> Callable[..., Any]:
-        if len(grant["gpus"]) > len(place.errand["gpus"]):
+        if len(grant["gpus"]) > len(place.spec["gpus"]):
             # A GPU runtime reads its mask once, and must not be left holding the others' devices.
             function = functools.partial(self._fresh, function)
         return functools.partial(with_grant, self._loop, grant, function)

@@ -7,9 +7,9 @@ import os
 from dataclasses import dataclass, field
 from typing import Any
 
-from watchbill.errors import Refusal
-from watchbill.text_files import read_bytes, write_if_changed
-from watchbill.workdir.bytecode import drop_stale_bytecode
+from watchbill.base.bytecode import drop_stale_bytecode
+from watchbill.base.errors import Refusal
+from watchbill.base.text_files import read_bytes, write_if_changed
 
 STATE = ".watchbill"
 SNAPSHOTS = f"{STATE}/code"
@@ -62,28 +62,6 @@ class Catalog:
                 "set it up again where it now is",
             )
         return catalog
-
-    @classmethod
-    def to_extend(cls, work_dir: str) -> Catalog:
-        """For a set-up, which calls this before it imports anything of the user's."""
-        work_dir = os.path.realpath(work_dir)
-        catalog = cls.read(work_dir)
-        if catalog is not None:
-            catalog.migrate(work_dir)
-        if catalog is None or catalog.work_dir != work_dir:
-            return cls(work_dir, files_recorded=True)
-        catalog.refresh_code()
-        return catalog
-
-    def migrate(self, work_dir: str) -> None:
-        """The caller holds the lock of `work_dir`, which is where the directory is now."""
-        if not self.files_recorded:
-            from watchbill.workdir.migration import record_earlier_files
-
-            record_earlier_files(self, work_dir)
-            self.files_recorded = True
-            if work_dir == self.work_dir:
-                self.write()
 
     def refresh_code(self) -> None:
         files = {file for code in self.code.values() for file in code["files"]}

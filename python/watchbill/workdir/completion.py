@@ -8,13 +8,13 @@ import os
 import time
 from typing import Any, NamedTuple
 
+from watchbill.base.fingerprint import digest
+from watchbill.base.spelling import listed
+from watchbill.base.text_files import read_bytes, read_text, write_atomically
 from watchbill.config import stored
 from watchbill.config.reader import EVERY
-from watchbill.fingerprint import digest
 from watchbill.observing.basis import Basis
 from watchbill.observing.changes import Changes
-from watchbill.spelling import listed
-from watchbill.text_files import read_bytes, read_text, write_atomically
 from watchbill.workdir.catalog import SNAPSHOTS
 from watchbill.workdir.made import stamp
 

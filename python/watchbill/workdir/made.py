@@ -14,9 +14,9 @@ import stat
 from collections.abc import Callable, Container, Iterator
 from typing import NamedTuple
 
-from watchbill.fingerprint import digest
-from watchbill.replacing import remove
-from watchbill.text_files import read_bytes, write_atomically
+from watchbill.base.fingerprint import digest
+from watchbill.base.replacing import remove
+from watchbill.base.text_files import read_bytes, write_atomically
 
 RECORD = ".placed.json"
 VERSION = 2

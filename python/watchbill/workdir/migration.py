@@ -8,10 +8,10 @@ import os
 import sys
 from collections.abc import Callable
 
-from watchbill.by_value import with_globals
-from watchbill.fingerprint import Fingerprinter, fingerprint
-from watchbill.step import SCRATCH
-from watchbill.text_files import read_bytes
+from watchbill.base.by_value import with_globals
+from watchbill.base.fingerprint import Fingerprinter, fingerprint
+from watchbill.base.scratch import SCRATCH
+from watchbill.base.text_files import read_bytes
 from watchbill.workdir import completion, pickles, piece_records
 from watchbill.workdir.catalog import Catalog
 from watchbill.workdir.made import (
@@ -28,11 +28,17 @@ from watchbill.workdir.made import (
 _LONGEST_PATH = 4096
 
 
-def record_earlier_files(catalog: Catalog, work_dir: str) -> None:
-    """Put on record all that the catalog, the markers and the events show to be watchbill's.
+def migrate(catalog: Catalog, work_dir: str) -> None:
+    """The caller holds the lock of `work_dir`, which is where the directory is now."""
+    if not catalog.files_recorded:
+        _record_earlier_files(catalog, work_dir)
+        catalog.files_recorded = True
+        if work_dir == catalog.work_dir:
+            catalog.write()
 
-    `work_dir` is where the directory is now, which need not be where it was set up.
-    """
+
+def _record_earlier_files(catalog: Catalog, work_dir: str) -> None:
+    """Put on record all that the catalog, the markers and the events show to be watchbill's."""
 
     def here(path: str) -> str:
         moved = is_within(path, catalog.work_dir)

@@ -15,13 +15,14 @@ from typing import Any
 
 import cloudpickle
 
+from watchbill.base.errors import Refusal
+from watchbill.base.pickling import loads
+from watchbill.base.text_files import read_bytes
 from watchbill.config import Config
 from watchbill.config.stored import stored_config
-from watchbill.errors import Refusal
-from watchbill.member import Member
+from watchbill.model.member import Member
+from watchbill.model.step import Step
 from watchbill.observing import journal
-from watchbill.step import Step
-from watchbill.text_files import read_bytes
 from watchbill.workdir.completion import AFTER_RUN
 
 STEP = "step.pickle"
@@ -116,7 +117,7 @@ def load(file: str) -> Any:
         contents = read_bytes(file)
     if contents is None:
         raise Refusal(f"{file} is missing", "set the work directory up again")
-    return pickle.loads(contents)
+    return loads(contents)
 
 
 def load_dependencies(step: Step) -> dict[str, int]:
@@ -126,7 +127,7 @@ def load_dependencies(step: Step) -> dict[str, int]:
         if type(dependency) is Reference:  # type: ignore[comparison-overlap]
             file = after_run_file(dependency)
             if (contents := read_bytes(file)) is not None:
-                step.dependencies[name] = vars(dependency)["_loaded"] = pickle.loads(contents)
+                step.dependencies[name] = vars(dependency)["_loaded"] = loads(contents)
                 sizes[name] = len(contents)
     return sizes
 

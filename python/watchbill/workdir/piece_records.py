@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
-from watchbill.fingerprint import digest
-from watchbill.text_files import write_atomically
+from watchbill.base.fingerprint import digest
+from watchbill.base.pickling import Unpickler
+from watchbill.base.text_files import write_atomically
 
 RECORDS = ".watchbill-pieces"
 VERSION = 2
@@ -47,7 +48,7 @@ def read(path: str) -> PieceRecord | None:
 def read_result(path: str) -> Any:
     with open(path, "rb") as file:
         pickle.load(file)
-        return pickle.load(file)
+        return Unpickler(file).load()
 
 
 def write(path: str, record: PieceRecord, result: object = None) -> None:

@@ -8,14 +8,15 @@ from collections import Counter
 from collections.abc import Collection
 from typing import Any
 
+from watchbill.base.errors import Refusal
+from watchbill.base.fingerprint import digest
+from watchbill.base.spelling import suggest
 from watchbill.config import Config
-from watchbill.errors import Refusal
-from watchbill.fingerprint import digest
 from watchbill.observing.basis import Basis
-from watchbill.spelling import suggest
 from watchbill.workdir.catalog import Catalog
 from watchbill.workdir.completion import MARKER, RUN_FILES, Judge, last_run_ended
 from watchbill.workdir.made import Made
+from watchbill.workdir.migration import migrate
 
 LOGS = "case_outputs"
 _LONGEST_LOG_NAME = 200
@@ -92,7 +93,7 @@ class Planner:
             tasks = self.chosen_steps(catalog.suites[name]["tasks"], only, skip)
 
         if self.mode != "plan":
-            catalog.migrate(catalog.work_dir)
+            migrate(catalog, catalog.work_dir)
         paths = dict.fromkeys(path for steps in tasks.values() for path in steps)
         self.find_outside_makers(paths)
         steps = {path: self.step(path, paths) for path in paths}

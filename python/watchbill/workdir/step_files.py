@@ -12,11 +12,11 @@ import os
 import shutil
 from collections.abc import Callable, Collection, Iterable, Mapping
 
-from watchbill.errors import Refusal
-from watchbill.fingerprint import digest
+from watchbill.base.errors import Refusal
+from watchbill.base.fingerprint import digest
+from watchbill.base.replacing import remove, replacing
+from watchbill.base.text_files import read_bytes
 from watchbill.observing.journal import FILE_PREFIX, Seen
-from watchbill.replacing import remove, replacing
-from watchbill.text_files import read_bytes
 from watchbill.workdir.made import (
     AS_INPUT,
     BY_SETUP_METHOD,

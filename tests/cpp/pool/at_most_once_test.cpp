@@ -31,17 +31,17 @@ class Model {
     const std::array<std::optional<Seconds>, 4> paces{std::nullopt, 1e-6, 300e-6, 1.0};
     const std::array<Needs, 5> needs{
         {{}, {}, {.node = "b"}, {.alone = true}, {.cores = 2, .alone = true}}};
-    const auto job = make_job(paces[pick(paces.size())], needs[pick(needs.size())]);
-    job->retries = static_cast<int>(pick(2));
+    const auto group = make_group(paces[pick(paces.size())], needs[pick(needs.size())]);
+    group->retries = static_cast<int>(pick(2));
     const std::uint64_t count = 1 + pick(2) * pick(12);
-    if (count > 1) job->naming.first_item = next_;
-    dispatcher_.submit(make_pieces(job, next_, count));
-    for (std::uint64_t made = 0; made < count; ++made) pieces_[next_++] = {job};
+    if (count > 1) group->naming.first_item = next_;
+    dispatcher_.submit(make_pieces(group, next_, count));
+    for (std::uint64_t made = 0; made < count; ++made) pieces_[next_++] = {group};
   }
 
   void cancel() {
     const auto piece = pieces_.find(1 + pick(next_));
-    if (piece == pieces_.end() || piece->second.job->is_map()) return;
+    if (piece == pieces_.end() || piece->second.group->is_map()) return;
     piece->second.cancelled |= dispatcher_.cancel(piece->first, now_) == Cancelling::done;
   }
 
@@ -68,16 +68,16 @@ class Model {
       step(false);
     }
     for (const auto& [id, piece] : pieces_) {
-      RC_ASSERT(piece.runs <= 1 + piece.job->retries);
+      RC_ASSERT(piece.runs <= 1 + piece.group->retries);
       RC_ASSERT(piece.settled == 1 || (piece.cancelled && piece.settled == 0));
       // Without a lost node, a piece fails only by using up its attempts.
-      if (piece.failed && !piece.unaccounted) RC_ASSERT(piece.runs == 1 + piece.job->retries);
+      if (piece.failed && !piece.unaccounted) RC_ASSERT(piece.runs == 1 + piece.group->retries);
     }
   }
 
  private:
   struct Fate {
-    std::shared_ptr<Job> job;
+    std::shared_ptr<Group> group;
     int runs = 0;
     int settled = 0;
     bool failed = false;
@@ -99,7 +99,7 @@ class Model {
     worker.inbox.pop_front();
     if (piece == resume_mark) worker.dropping = false;
     if (piece == resume_mark || worker.dropping) return;
-    const Needs& needs = pieces_[piece].job->needs;
+    const Needs& needs = pieces_[piece].group->needs;
     RC_ASSERT(needs.node.empty() || needs.node == worker.node);
     RC_ASSERT(!needs.alone || worker.running.empty());
     ++worker.begun;
@@ -122,9 +122,9 @@ class Model {
         [this, id, begun = worker.begun] { dispatcher_.handed_back(id, begun, false); });
   }
 
-  void kill(WorkerId id, bool has_board) {
+  void kill(WorkerId id, bool has_status_block) {
     const ModelWorker worker = workers_.extract(id).mapped();
-    if (has_board) {
+    if (has_status_block) {
       dispatcher_.lose(id, {"signal", "", worker.begun, worker.running});
     } else {
       for (auto& [piece, fate] : pieces_) fate.unaccounted |= dispatcher_.is_sent(piece);

@@ -9,19 +9,19 @@ namespace watchbill::pool {
 
 using Lines = std::vector<std::string>;
 
-inline std::shared_ptr<Job> make_job(std::optional<Seconds> pace = {}, Needs needs = {}) {
-  static JobId last = 0;
-  auto job = std::make_shared<Job>();
-  job->id = ++last;
-  job->naming.name = "f";
-  job->needs = std::move(needs);
-  job->pace = pace;
-  return job;
+inline std::shared_ptr<Group> make_group(std::optional<Seconds> pace = {}, Needs needs = {}) {
+  static GroupId last = 0;
+  auto group = std::make_shared<Group>();
+  group->id = ++last;
+  group->naming.name = "f";
+  group->needs = std::move(needs);
+  group->pace = pace;
+  return group;
 }
 
 // Pieces whose arguments are their own ids.
-inline Span make_pieces(std::shared_ptr<Job> job, PieceId first, std::uint64_t count) {
-  Batch batch{std::move(job), first};
+inline Span make_pieces(std::shared_ptr<Group> group, PieceId first, std::uint64_t count) {
+  Batch batch{std::move(group), first};
   for (PieceId piece = first; piece < first + count; ++piece) {
     if (piece > first) batch.starts.push_back(batch.arguments.record.size());
     append_record(batch.arguments.record, Kind::integer, bytes_of(piece));
@@ -43,8 +43,8 @@ struct Scene {
   void join(const std::string& node, int gpus = 0) {
     dispatcher.join({WorkerId{++workers}, node, 1, 100, gpus});
   }
-  Lines submit(const std::shared_ptr<Job>& job, std::uint64_t count = 1) {
-    dispatcher.submit(make_pieces(job, std::exchange(next, next + count), count));
+  Lines submit(const std::shared_ptr<Group>& group, std::uint64_t count = 1) {
+    dispatcher.submit(make_pieces(group, std::exchange(next, next + count), count));
     return orders();
   }
   Lines answer(std::uint64_t worker, PieceId first, std::uint64_t count = 1) {

@@ -18,15 +18,15 @@ constexpr PieceId fatal_piece = 1'000'500;
 // Answers with its arguments.
 class Echo final : public Runner {
  public:
-  void define(JobId /*job*/, std::string_view /*definition*/) override {}
-  void forget(JobId /*job*/) override {}
+  void define(GroupId /*group*/, std::string_view /*definition*/) override {}
+  void forget(GroupId /*group*/) override {}
   void rest() override {}
   bool run(const Piece& piece, Packed& answer) override {
     if (piece.id == fatal_piece) _exit(1);
     if (piece.arguments.kind == Kind::integer) {
       append_record(answer.record, Kind::integer, piece.arguments.body);
     } else {
-      pack_parcel(unpack_parcel(piece.arguments.body), answer);
+      pack_payload(unpack_payload(piece.arguments.body), answer);
     }
     return true;
   }
@@ -39,7 +39,7 @@ class Stream : public testing::Test {
     worker_ = fork();
     if (worker_ == 0) {
       Echo echo;
-      WorkerLoop(door.admit(), *board_, 1, false).serve(0, echo);
+      WorkerLoop(door.admit(), *status_block_, 1, false).serve(0, echo);
       _exit(0);
     }
     exchange_.emplace(Json::parse(R"({"workers": 1, "pieces_per_worker": 1, "cores_per_worker": 1,
@@ -48,8 +48,8 @@ class Stream : public testing::Test {
     std::string wrong = door.contact();
     wrong.back() = 'x';
     const Descriptor stranger = call_at(wrong);
-    exchange_->with([&](Switchboard& switchboard) {
-      switchboard.join(
+    exchange_->with([&](Router& router) {
+      router.join(
           Json::parse(
               R"({"worker": 1, "node": "a", "cpus": [], "gpus": [], "engine": "embedded"})"),
           call_at(door.contact()));
@@ -58,7 +58,7 @@ class Stream : public testing::Test {
   ~Stream() override {
     kill(worker_, SIGKILL);
     waitpid(worker_, nullptr, 0);
-    munmap(board_, sizeof(Board));
+    munmap(status_block_, sizeof(StatusBlock));
   }
 
   // Checks that the pieces from `first` until `end` are echoed, in order.
@@ -74,32 +74,32 @@ class Stream : public testing::Test {
     }
   }
 
-  Board* board_ = static_cast<Board*>(
-      mmap(nullptr, sizeof(Board), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+  StatusBlock* status_block_ = static_cast<StatusBlock*>(mmap(
+      nullptr, sizeof(StatusBlock), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
   pid_t worker_;
   std::optional<Exchange> exchange_;
   std::vector<Settled> failures_;
 };
 
 TEST_F(Stream, CarriesManySmallPiecesInOrder) {
-  exchange_->submit(make_pieces(make_job(), 1, 50'000));
+  exchange_->submit(make_pieces(make_group(), 1, 50'000));
   expect_echoes(1, 50'001);
-  EXPECT_EQ(board_->started, 50'000);
+  EXPECT_EQ(status_block_->started, 50'000);
 }
 
-TEST_F(Stream, CarriesParcelsInTheStreamAndBesideIt) {
+TEST_F(Stream, CarriesPayloadsInTheStreamAndBesideIt) {
   PieceId piece = 0;
   for (const std::size_t size : {0, 200, 70'000, 3'000'000, 20'000'000}) {
     const std::string buffer(size, 'b');
-    Batch batch{make_job(), ++piece};
-    pack_parcel({{"pic", "kle"}, {"a", buffer}}, batch.arguments);
+    Batch batch{make_group(), ++piece};
+    pack_payload({{"pic", "kle"}, {"a", buffer}}, batch.arguments);
     EXPECT_EQ(batch.arguments.attachment != nullptr, size > 1'000'000);
     exchange_->submit(whole(std::move(batch)));
 
     Answers answers = exchange_->collect().at(0).answers;
     const bool attached = answers.form == Answers::Form::attached;
     const auto parts =
-        unpack_parcel(attached ? answers.block.bytes : take_record(answers.block.bytes).body);
+        unpack_payload(attached ? answers.block.bytes : take_record(answers.block.bytes).body);
     EXPECT_EQ(attached, size > 1'000'000);
     EXPECT_EQ(parts.pickle.at(0), "pickle");
     EXPECT_TRUE(parts.buffers == (std::vector<std::string_view>{"a", buffer}));
@@ -107,16 +107,17 @@ TEST_F(Stream, CarriesParcelsInTheStreamAndBesideIt) {
 }
 
 TEST_F(Stream, SalvagesTheAnswersThatADeadWorkerHadNotSent) {
-  exchange_->submit(make_pieces(make_job(1e-9), fatal_piece - 500, 501));
+  exchange_->submit(make_pieces(make_group(1e-9), fatal_piece - 500, 501));
   siginfo_t ended{};
   waitid(P_PID, worker_, &ended, WEXITED | WNOWAIT);
-  const Json board{{"started", board_->started.load()}, {"running", {board_->running[0].load()}}};
-  exchange_->with([&](Switchboard& switchboard) {
-    switchboard.hear({{"type", "worker_lost"},
-                      {"worker", 1},
-                      {"cause", "exit"},
-                      {"detail", ""},
-                      {"board", board}});
+  const Json status_block{{"started", status_block_->started.load()},
+                          {"running", {status_block_->running[0].load()}}};
+  exchange_->with([&](Router& router) {
+    router.hear({{"type", "worker_lost"},
+                 {"worker", 1},
+                 {"cause", "exit"},
+                 {"detail", ""},
+                 {"status_block", status_block}});
   });
   expect_echoes(fatal_piece - 500, fatal_piece);
   if (failures_.empty()) failures_ = exchange_->collect();
@@ -141,9 +142,9 @@ TEST(Records, AreTakenOnlyWhenWhole) {
 
 TEST(Records, PastTheLimitOrCutShortAreRefused) {
   std::string head;
-  append_head(head, Kind::parcel, largest_record + 1);
+  append_head(head, Kind::payload, largest_record + 1);
   EXPECT_THROW(record_length(head), BadRecord);
-  EXPECT_THROW(unpack_parcel(std::string(20, '\x7f')), BadRecord);
+  EXPECT_THROW(unpack_payload(std::string(20, '\x7f')), BadRecord);
 }
 
 }  // namespace

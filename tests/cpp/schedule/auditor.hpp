@@ -27,12 +27,12 @@ class Auditor {
       stages[index(ended->step)] = ended->passed ? Stage::passed : Stage::failed;
       running.erase(ended->step);
       frozen.erase(ended->step);
-      forget_seats([&](const StartWorker& seat) { return seat.step == ended->step; });
+      forget_slots([&](const StartWorker& slot) { return slot.step == ended->step; });
     } else if (const auto* returned = std::get_if<WorkerReturned>(&event)) {
-      forget_seats([&](const StartWorker& seat) { return seat.seat == returned->seat; });
+      forget_slots([&](const StartWorker& slot) { return slot.slot == returned->slot; });
     } else if (const auto* loss = std::get_if<NodeLost>(&event)) {
       lost.insert(loss->node);
-      forget_seats([&](const StartWorker& seat) { return seat.share.node == loss->node; });
+      forget_slots([&](const StartWorker& slot) { return slot.share.node == loss->node; });
     } else if (const auto* freeze = std::get_if<LeaseFrozen>(&event)) {
       frozen.erase(freeze->step);
       if (freeze->frozen) frozen.insert(freeze->step);
@@ -46,9 +46,9 @@ class Auditor {
       if (start == nullptr || !start->engine) continue;
       RC_ASSERT(workers(start->step) >= request(start->step).pool->workers.minimum);
       int gpus = 0;
-      for (const auto& seat : seats) {
-        if (seat.second.step == start->step)
-          gpus += static_cast<int>(seat.second.share.gpus.size());
+      for (const auto& slot : slots) {
+        if (slot.second.step == start->step)
+          gpus += static_cast<int>(slot.second.share.gpus.size());
       }
       RC_ASSERT(within(gpus, request(start->step).gpus));
     }
@@ -59,8 +59,8 @@ class Auditor {
 
   std::vector<Stage> stages;
   std::map<StepId, StartStep> running;
-  std::map<SeatId, StartWorker> seats;
-  std::set<SeatId> draining;
+  std::map<SlotId, StartWorker> slots;
+  std::set<SlotId> draining;
   std::set<StepId> frozen;
   std::set<NodeId> lost;
   std::set<std::pair<NodeId, SharedId>> loaded;
@@ -73,13 +73,13 @@ class Auditor {
   }
   [[nodiscard]] const Request& request(StepId step) const { return plan_.step(step).request; }
   [[nodiscard]] std::ptrdiff_t workers(StepId step) const {
-    return std::ranges::count_if(seats, [&](const auto& seat) {
-      return seat.second.step == step && !draining.contains(seat.first);
+    return std::ranges::count_if(slots, [&](const auto& slot) {
+      return slot.second.step == step && !draining.contains(slot.first);
     });
   }
-  void forget_seats(const std::function<bool(const StartWorker&)>& test) {
-    std::erase_if(seats, [&](const auto& seat) { return test(seat.second); });
-    std::erase_if(draining, [&](SeatId seat) { return !seats.contains(seat); });
+  void forget_slots(const std::function<bool(const StartWorker&)>& test) {
+    std::erase_if(slots, [&](const auto& slot) { return test(slot.second); });
+    std::erase_if(draining, [&](SlotId slot) { return !slots.contains(slot); });
   }
   void load(StepId step, NodeId node) {
     RC_ASSERT(!lost.contains(node));
@@ -126,14 +126,14 @@ class Auditor {
     RC_ASSERT(!frozen.contains(order.step));
     RC_ASSERT(step.engine == Engine::dask || order.share.node == step.placement[0].node);
     RC_ASSERT(std::ssize(order.share.cores) == request(order.step).pool->cores_per_worker);
-    RC_ASSERT(seats.emplace(order.seat, order).second);
+    RC_ASSERT(slots.emplace(order.slot, order).second);
     RC_ASSERT(workers(order.step) <= request(order.step).pool->workers.target);
     load(order.step, order.share.node);
   }
 
   void obey(const DrainWorker& order) {
-    RC_ASSERT(seats.at(order.seat).step == order.step && !frozen.contains(order.step));
-    RC_ASSERT(draining.insert(order.seat).second);
+    RC_ASSERT(slots.at(order.slot).step == order.step && !frozen.contains(order.step));
+    RC_ASSERT(draining.insert(order.slot).second);
     RC_ASSERT(workers(order.step) >= request(order.step).pool->workers.minimum);
   }
 
@@ -164,7 +164,7 @@ class Auditor {
       for (const int gpu : share.gpus) RC_ASSERT(gpu < capacity.gpus && gpus.insert(gpu).second);
       if (request(step).memory) memory += share.memory;
     };
-    for (const auto& seat : seats) count(seat.second.step, seat.second.share, false);
+    for (const auto& slot : slots) count(slot.second.step, slot.second.share, false);
     for (const auto& step : running) {
       for (const Share& share : step.second.placement) {
         count(step.first, share, step.second.engine.has_value());

@@ -46,7 +46,7 @@ TEST(Lease, AWorkersMemoryFollowsTheTargetNotTheGrant) {
               R"({"path":"p","memory_mib":9000,"pool":{"workers":8,"min_workers":1}})");
   EXPECT_EQ(scene.at(0), "p n0:0 embedded; +p n0:0; +p n0:1");
   EXPECT_EQ(scene.placements["p"][0].memory, 1000);
-  EXPECT_EQ(scene.seats[SeatId{1}].memory, 1000);
+  EXPECT_EQ(scene.slots[SlotId{1}].memory, 1000);
 }
 
 TEST(Lease, SharedInputsAreAdmittedWithItAndLeaveItEveryCore) {
@@ -107,7 +107,7 @@ TEST_F(Crowded, AFrozenLeaseNeitherGrowsNorDrains) {
   EXPECT_EQ(scene.tell(LeaseFrozen{lease, false}), "-p n0:3; -p n0:2");
 }
 
-TEST(Lease, IdleSeatsGoToABusyLease) {
+TEST(Lease, IdleSlotsGoToABusyLease) {
   Scene scene(Nodes{.cores = 3}, R"({"path":"p","pool":{"workers":3,"min_workers":1}},
                                     {"path":"q","pool":{"workers":3,"min_workers":1}})");
   EXPECT_EQ(scene.at(0), "p n0:0 embedded; +p n0:0; q n0:1 embedded; +q n0:1; +p n0:2");

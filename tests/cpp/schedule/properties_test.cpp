@@ -84,7 +84,7 @@ struct World {
     books.note(event);
     books.audit(scheduler.react(event, now));
   }
-  void return_worker(SeatId seat) { tell(WorkerReturned{books.seats.at(seat).step, seat}); }
+  void return_worker(SlotId slot) { tell(WorkerReturned{books.slots.at(slot).step, slot}); }
 
   // Honours every drain and alarm. If that went on for ever, leases would be thrashing.
   void settle() {

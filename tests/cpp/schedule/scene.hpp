@@ -48,7 +48,7 @@ class Scene {
   std::string return_worker() {
     const DrainWorker drain = draining_.at(0);
     draining_.erase(draining_.begin());
-    return tell(WorkerReturned{drain.step, drain.seat});
+    return tell(WorkerReturned{drain.step, drain.slot});
   }
 
   std::string tell(const Event& event, std::optional<Seconds> time = {}) {
@@ -83,12 +83,12 @@ class Scene {
     return order.engine ? text + " " + engine_name(*order.engine) : text;
   }
   std::string say(const StartWorker& order) {
-    seats[order.seat] = order.share;
+    slots[order.slot] = order.share;
     return fmt::format("+{} {}", plan_.step(order.step).path, say(order.share));
   }
   std::string say(const DrainWorker& order) {
     draining_.push_back(order);
-    return fmt::format("-{} {}", plan_.step(order.step).path, say(seats.at(order.seat)));
+    return fmt::format("-{} {}", plan_.step(order.step).path, say(slots.at(order.slot)));
   }
   std::string say(const CancelStep& order) {
     return fmt::format("cancel {}: {}", plan_.step(order.step).path, order.reason);
@@ -109,7 +109,7 @@ class Scene {
  public:
   Scheduler scheduler;
   std::map<std::string, Placement> placements;
-  std::map<SeatId, Share> seats;
+  std::map<SlotId, Share> slots;
 };
 
 }  // namespace watchbill

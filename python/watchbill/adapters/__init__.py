@@ -1,0 +1,1 @@
+"""Other people's programs, one folder for each. Only the commands import them."""

@@ -1,0 +1,103 @@
+"""What must run before each Polaris step: what it declares, and its place in its tasks."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Container, Iterable
+from pathlib import PurePath
+from typing import Any
+
+from watchbill.base.text_files import read_bytes
+
+_CHECK_RECORD = "watchbill_check.json"
+_HIDDEN_TIES = ("undeclared_read", "stray_write")
+
+
+def declared(steps: dict[str, Any]) -> dict[str, dict[str, list[str]]]:
+    """The `inputs`, `outputs` and `needs` of each step that is not cached, given in suite order.
+
+    What the graph would refuse is left out, since Polaris fails one step for it or none.
+    """
+    running = {path: step for path, step in steps.items() if not step.cached}
+    makers: dict[str, str] = {}
+    for path, step in running.items():
+        for output in step.outputs:
+            makers.setdefault(_located(output), path)
+
+    edges = {}
+    earlier: dict[str, str] = {}  # by directory
+    for path, step in running.items():
+        outputs = dict.fromkeys(map(_located, step.outputs))
+        reads = [form(file) for file in step.inputs for form in (_located, os.path.realpath)]
+        reads += [file for file in outputs if makers[file] != path]
+        earlier[os.path.realpath(step.work_dir)] = path
+        needs = [other.path for other in step.dependencies.values()]
+        needs += [_owner(file, earlier) for file in reads if file not in makers]
+        edges[path] = {
+            "inputs": [f for f in dict.fromkeys(reads) if f in makers or os.path.exists(f)],
+            "outputs": [file for file in outputs if makers[file] == path],
+            "needs": [each for each in dict.fromkeys(needs) if each in running and each != path],
+        }
+    return edges
+
+
+def _located(file: str) -> str:
+    """With the links among its directories resolved. An output may itself be a link."""
+    directory, name = os.path.split(file)
+    return os.path.join(os.path.realpath(directory), name)
+
+
+def _owner(file: str, directories: dict[str, str]) -> str | None:
+    """Steps often read a file that its maker does not declare. It is in the maker's directory."""
+    holders = map(str, (file, *PurePath(file).parents))
+    return next((directories[each] for each in holders if each in directories), None)
+
+
+def task_order(
+    tasks: Iterable[list[str]], finished: Container[str], unordered: Container[str] = ()
+) -> dict[str, list[str]]:
+    """For each step, those that it comes after. A task of `unordered` steps alone adds none.
+
+    Where two tasks disagree, the one that `polaris serial` would run first wins.
+    """
+    rank: dict[str, int] = {}
+    after: dict[str, dict[str, None]] = {}
+    for members in tasks:
+        for path in members:
+            rank.setdefault(path, len(rank))
+            after.setdefault(path, {})
+        if all(path in unordered for path in members):
+            continue
+        last: list[str] = []
+        for path in members:
+            after[path].update(dict.fromkeys(each for each in last if rank[each] < rank[path]))
+            # A finished step waits for nothing, so it cannot stand for those before it.
+            if path not in finished:
+                last = [each for each in last if rank[each] > rank[path]]
+            last.append(path)
+    return {path: list(others) for path, others in after.items()}
+
+
+def shown_independent(work_dir: str, steps: dict[str, Any]) -> set[str]:
+    """The steps that `watchbill check`, since they last changed, saw keep to their declarations."""
+    shown = {path for path, step in steps.items() if step.cached}
+    try:
+        record = json.loads(read_bytes(f"{work_dir}/{_CHECK_RECORD}") or b"")
+        entries = record["steps"] if record["version"] == 1 else ()
+        return shown | {
+            entry["path"]
+            for entry in entries
+            if entry["path"] in steps and _is_clean(entry, steps[entry["path"]])
+        }
+    except (ValueError, KeyError, TypeError, OSError):
+        return shown  # with no evidence, every task keeps its order
+
+
+def _is_clean(entry: dict[str, Any], step: Any) -> bool:
+    basis = (f"{step.work_dir}/step.pickle", os.path.join(step.base_work_dir, step.config.filepath))
+    return (
+        entry["files_checked"]
+        and entry["checked_at"] > max(map(os.path.getmtime, basis))
+        and not any(violation["rule"] in _HIDDEN_TIES for violation in entry["violations"])
+    )

@@ -1,0 +1,1 @@
+"""What every other package may use: refusals, whole files, digests and spelling hints."""

@@ -1,0 +1,1 @@
+"""What the commands call. Each call runs in a throwaway process."""

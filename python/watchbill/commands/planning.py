@@ -1,0 +1,60 @@
+"""Making the plan of a run, for whichever program set the directory up."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+import watchbill.lifecycle  # noqa: F401
+from watchbill import _core
+from watchbill.base.errors import Refusal
+from watchbill.workdir.catalog import Catalog
+from watchbill.workdir.plan import Planner, StaleSetUp
+
+
+def import_ahead() -> None:
+    """Called in the command's own process, so that the children it forks inherit these imports."""
+
+
+def load_plan(
+    directory: str,
+    suite: str | None = None,
+    mode: str = "parallel",
+    steps: list[str] | None = None,
+    skip_steps: list[str] | None = None,
+    declared_edges_only: bool = False,
+    locked: bool = False,
+) -> dict[str, Any]:
+    """The plan for the suite, task or step that is set up in `directory`."""
+    directory = os.path.realpath(directory)
+    if catalog := Catalog.find(directory):
+        # Planning a run writes in the work directory. The lock lasts as long as this name does.
+        _lock = None if mode == "plan" or locked else _core.WorkLock(catalog.work_dir)
+        done = set()
+        while True:
+            try:
+                return Planner(catalog, directory, mode).plan(suite, steps, skip_steps or [])
+            except StaleSetUp as stale:
+                if stale.suite in done:
+                    raise
+                done.add(stale.suite)
+                print(f"note: setting up again, because {stale.cause}", flush=True)
+                from watchbill.commands.setting_up import set_up_again
+
+                set_up_again(**catalog.suites[stale.suite]["request"])
+                catalog = Catalog.read(catalog.work_dir) or catalog
+    from watchbill.adapters import polaris
+
+    if not polaris.recognises(directory):
+        raise Refusal(
+            f"nothing is set up in {directory}",
+            "go to a work directory, or make one with 'watchbill setup' or 'watchbill run'",
+        )
+    return polaris.load_plan(
+        directory=directory,
+        suite=suite,
+        mode=mode,
+        steps=steps,
+        skip_steps=skip_steps,
+        declared_edges_only=declared_edges_only,
+    )

@@ -1,0 +1,76 @@
+"""`watchbill setup` and `watchbill suite`, and the set-up that `watchbill run` begins with."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+from watchbill.base.errors import Refusal
+from watchbill.observing import calls, journal, places
+from watchbill.setup.discovery import Source, find_source
+from watchbill.setup.request import Request
+from watchbill.setup.selection import choose, find_suite, read_suite
+from watchbill.setup.setting_up import SetUp, catalog_to_extend
+
+
+def set_up_again(command: str, arguments: list[Any], request: dict[str, Any], cwd: str) -> None:
+    """Repeat a set-up, from the directory where it was asked for."""
+    if os.path.isdir(cwd):
+        os.chdir(cwd)
+    commands: dict[str, Callable[..., object]] = {"setup": set_up_tasks, "suite": set_up_suite}
+    commands[command](*arguments, request)
+
+
+def _again(command: str, arguments: list[Any], request: dict[str, Any]) -> dict[str, object]:
+    request = {**request, "clean": False}
+    return {"command": command, "arguments": arguments, "request": request, "cwd": os.getcwd()}
+
+
+def observe_set_up(source: Source) -> None:
+    """From here on, which leaves out the imports: those are observed where the steps run."""
+    steps = (step for task in source.tasks.values() for step in task.steps.values())
+    kinds = {type(member) for member in (*source.components, *source.tasks.values(), *steps)}
+    places.own_packages.update(kind.__module__.partition(".")[0] for kind in kinds)
+    journal.start()
+    calls.watch()
+
+
+def set_up_for_run(
+    source: str, work_dir: str, config_file: str | None = None, baseline_dir: str | None = None
+) -> dict[str, Any]:
+    """Set up every task of the source as the suite "custom"."""
+    request = {"work_dir": work_dir, "config_file": config_file, "baseline_dir": baseline_dir}
+    return set_up_tasks(source, [], [], [], [], request)
+
+
+def set_up_tasks(
+    source: str | None,
+    tasks: list[str],
+    numbers: list[str],
+    cached: list[str],
+    free_running: list[str],
+    request: dict[str, Any],
+) -> dict[str, Any]:
+    if source is None and not tasks and not numbers:
+        raise Refusal("no tasks were chosen", "give -t or -n, or name a file to set up all of its")
+    again = _again("setup", [source, tasks, numbers, cached, free_running], request)
+    checked = Request(**request, again=again)
+    catalog = catalog_to_extend(checked.work_dir)
+    found = find_source(source)
+    observe_set_up(found)
+    return SetUp(found, choose(found, tasks, numbers, cached, free_running), checked, catalog).run()
+
+
+def set_up_suite(
+    source: str | None, component: str, suite: str, request: dict[str, Any]
+) -> dict[str, Any]:
+    catalog = catalog_to_extend(request["work_dir"])
+    found = find_source(source)
+    file = find_suite(found.component(component), suite)
+    stem = os.path.splitext(file)[0]
+    config = f"{stem}.cfg" if os.path.exists(f"{stem}.cfg") else None
+    again = _again("suite", [source, component, suite], request)
+    checked = Request(suite=os.path.basename(stem), suite_config=config, again=again, **request)
+    observe_set_up(found)
+    return SetUp(found, read_suite(file, found), checked, catalog).run()

@@ -1,0 +1,72 @@
+"""Read-only inputs that are held once on a node, however many processes use them."""
+
+from __future__ import annotations
+
+import base64
+import os
+import reprlib
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
+from watchbill import _core
+from watchbill.base.by_value import with_globals
+from watchbill.base.errors import Refusal
+from watchbill.base.fingerprint import Fingerprinter
+from watchbill.process import shared_values
+
+Value = TypeVar("Value")
+
+
+class Shared(Generic[Value]):
+    """The value of `loader(*args, **keywords)`, which takes up to `memory` (MiB, or "8GiB").
+
+    Name it in a step's or a pool's `shared`, and it is loaded once on each node. A piece that is
+    given this object receives only the recipe, and calls `get`.
+    """
+
+    def __init__(
+        self, loader: Callable[..., Value], /, *args: Any, memory: int | str, **keywords: Any
+    ) -> None:
+        import cloudpickle
+
+        if not callable(loader):
+            raise Refusal(
+                f"wb.Shared needs a function that loads the value, not a {type(loader).__name__}",
+                "write wb.Shared(load, path, memory=...), without calling load",
+            )
+        self.name = _describe_call(loader, args, keywords)
+        self.memory_mib = _core.parse_size(str(memory))
+        try:
+            self._recipe: bytes = cloudpickle.dumps((loader, args, keywords, self.memory_mib))
+        except Exception as error:
+            raise Refusal(
+                f"the shared input {self.name} cannot be sent to other nodes: {error}",
+                "give the loader paths and plain values, and open files inside it",
+            ) from error
+        self.key: str = Fingerprinter(with_globals).of((loader, args, keywords, self.memory_mib))
+        # A notebook's cell may be run again because its file has changed.
+        shared_values.forget(self.key)
+
+    def get(self) -> Value:
+        """The value, with its arrays read-only. Loads it here if this node does not hold it."""
+        value: Value = shared_values.value_of(self.key, self.name, self._recipe)
+        return value
+
+    def plan_entry(self) -> dict[str, Any]:
+        recipe = base64.b64encode(self._recipe).decode("ascii")
+        return {"key": self.key, "name": self.name, "memory_mib": self.memory_mib, "recipe": recipe}
+
+    def __repr__(self) -> str:
+        return f"Shared({self.name}, memory={_core.format_size(self.memory_mib)!r})"
+
+
+def _describe_call(loader: object, args: tuple[Any, ...], keywords: dict[str, Any]) -> str:
+    brief = reprlib.Repr()
+    brief.maxstring = brief.maxother = 60
+
+    def show(value: object) -> str:
+        return brief.repr(os.fspath(value) if isinstance(value, os.PathLike) else value)
+
+    shown = [*map(show, args), *(f"{key}={show(value)}" for key, value in keywords.items())]
+    name = getattr(loader, "__name__", type(loader).__name__)
+    return " ".join(f"{name}({', '.join(shown)})".split())

@@ -1,0 +1,229 @@
+"""The unit of work: one directory, one process, declared inputs and outputs."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextvars import ContextVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from watchbill.base.errors import Refusal
+from watchbill.model.member import Member, PathLike
+from watchbill.model.resources import Resources
+
+if TYPE_CHECKING:
+    from tempfile import TemporaryDirectory
+
+    from watchbill.model.component import Component
+    from watchbill.model.shared import Shared
+    from watchbill.science.netcdf import NetCDF
+
+# Set-up lends a step this function, so that a subclass can do its own work before or after it.
+file_placer: ContextVar[Callable[[Step], None]] = ContextVar("file_placer")
+
+
+class Step(Member, Resources):
+    """Subclass it and override `run` or `run_with_pool`, or set `args` to a list of commands.
+
+    The resource keywords are `cores`, `ntasks`, `cpus_per_task`, `gpus`, `memory` and `workers`,
+    each with its minimum (`min_cores`, `min_tasks`...), and `openmp_threads`, `may_span_nodes`,
+    `timeout`, `estimate`, `cores_per_worker`, `pieces_per_worker` and `retries`.
+    """
+
+    args: Sequence[Sequence[PathLike]] | None = None
+    default_cached = False
+    task_parallelism_allowed = True
+    is_dependency = False
+    logger = logging.getLogger("watchbill.step")
+
+    def __init__(
+        self,
+        component: Component,
+        name: str,
+        subdir: PathLike | None = None,
+        indir: PathLike | None = None,
+        *,
+        cached: bool = False,
+        run_as_subprocess: bool = False,
+        task_parallelism_allowed: bool | None = None,
+        shared: Iterable[Shared[Any]] = (),
+        **resources: Any,
+    ) -> None:
+        super().__init__(component, name, subdir, indir)
+        self.set_resources(**resources)
+        self.cached = cached
+        self.run_as_subprocess = run_as_subprocess  # every step has its own process anyway
+        if task_parallelism_allowed is not None:
+            self.task_parallelism_allowed = task_parallelism_allowed
+        self.shared = list(shared)
+        self.input_data: list[dict[str, Any]] = []
+        self.inputs: list[str] = []
+        self.outputs: list[str] = []
+        self.validate_vars: dict[str, list[str]] = {}
+        self.properties_to_check: dict[str, list[str]] = {}
+        self.dependencies: dict[str, Step] = {}
+        self.optional_dependencies: list[str] = []
+
+    def setup(self) -> None:
+        """Override to finish declaring the step, once `config` and `work_dir` are known."""
+
+    def runtime_setup(self) -> None:
+        """Override to prepare for `run` or `args`, once the step's resources are final."""
+
+    def run(self) -> None:
+        """Override to do the step's work."""
+
+    def run_with_pool(self, pool: Any) -> None:
+        """Override in the place of `run` to hand pieces of work to the pool."""
+
+    def check_properties(self) -> tuple[bool, bool]:
+        """Override to check the outputs. Returns whether it checked, and whether they passed."""
+        if self.properties_to_check:
+            raise NotImplementedError(
+                f"{type(self).__name__} names properties to check but has no check_properties()"
+            )
+        return False, True
+
+    def validate_baselines(self) -> tuple[bool, bool]:
+        """Compare outputs with the baseline. Returns whether it did, and whether they match."""
+        if self.baseline_dir is None or not self.validate_vars:
+            return False, True
+        from watchbill.validate import compare_with_baseline
+
+        return True, compare_with_baseline(self, self.baseline_dir)
+
+    def process_inputs_and_outputs(self) -> None:
+        """Link, copy, fetch or generate the inputs, and make `inputs` and `outputs` absolute."""
+        file_placer.get()(self)
+
+    def add_input_file(
+        self,
+        filename: PathLike | None = None,
+        target: PathLike | None = None,
+        database: str | None = None,
+        database_component: str | None = None,
+        url: str | None = None,
+        work_dir_target: PathLike | None = None,
+        package: Any = None,
+        copy: bool = False,
+        checksum: str | None = None,
+    ) -> None:
+        """Declare an input, which set-up links into the step's directory as `filename`.
+
+        `target` is absolute or relative to the step's directory, unless it is in a `database` or a
+        `package`. `work_dir_target` is relative to the work directory. A download is checked
+        against `checksum`, such as "sha256:...".
+        """
+        source = target or work_dir_target or (url and url.partition("?")[0])
+        if filename is None and not source:
+            raise Refusal(
+                f"step '{self.path}' has an input with no name", "give a filename or a target"
+            )
+        self.input_data.append(
+            {
+                "filename": os.fspath(filename or os.path.basename(os.path.normpath(source or ""))),
+                "target": target and os.fspath(target),
+                "database": database,
+                "database_component": database_component,
+                "url": url,
+                "work_dir_target": work_dir_target and os.fspath(work_dir_target),
+                "package": getattr(package, "__name__", package),
+                "copy": copy,
+                "checksum": checksum,
+            }
+        )
+
+    def add_template_file(
+        self, filename: str, template: PathLike, package: Any = None, **values: Any
+    ) -> None:
+        """Declare an input that set-up renders from a Jinja2 template.
+
+        The template is in `package`, or else beside the step's class, its component or the suite.
+        It sees `values`, and `step` and `config`.
+        """
+        self._generated(filename, "template", template, package, values)
+
+    def add_namelist_file(
+        self,
+        filename: str,
+        defaults: PathLike | None = None,
+        package: Any = None,
+        options: Mapping[str, Any] | None = None,
+    ) -> None:
+        """Declare an input that set-up writes as a Fortran namelist: `defaults`, then `options`.
+
+        An option is `name: value` or `group: {name: value}`. Later calls for one file override.
+        It must fit the name and type in the defaults, unless its name is written "+name".
+        """
+        self._generated(filename, "namelist", defaults, package, options or {})
+
+    def add_output_file(
+        self,
+        filename: PathLike,
+        validate_vars: Iterable[str] | None = None,
+        check_properties: Iterable[str] | None = None,
+    ) -> None:
+        """Declare an output. Its `validate_vars` are compared with the baseline's."""
+        name = os.fspath(filename)
+        self.outputs.append(name)
+        for table, names in (
+            (self.validate_vars, validate_vars),
+            (self.properties_to_check, check_properties),
+        ):
+            if names:
+                table[name] = [names] if isinstance(names, str) else list(names)
+
+    def add_dependency(self, step: Step, name: str | None = None, required: bool = True) -> None:
+        """Wait for `step`, and see it as it was after its run in `dependencies[name]`.
+
+        One that is not `required` may fail without blocking this step.
+        """
+        name = name or step.name
+        if self.dependencies.setdefault(name, step) is not step:
+            raise Refusal(
+                f"step '{self.path}' has two dependencies called '{name}'",
+                "tell them apart with add_dependency(step, name=...)",
+            )
+        step.is_dependency = True
+        if not required:
+            self.optional_dependencies.append(name)
+
+    def work_path(self, *names: PathLike) -> Path:
+        """A path in the step's directory."""
+        if not self.work_dir:
+            raise Refusal(
+                f"step '{self.path}' has no directory yet", "call work_path from setup() or run()"
+            )
+        return Path(self.work_dir, *names)
+
+    def temporary_directory(self) -> TemporaryDirectory[Any]:
+        """A context manager for a new directory inside the step's, which it gives as a `Path`."""
+        from watchbill.base.scratch import SCRATCH, TemporaryPath
+
+        return TemporaryPath(self.work_path(SCRATCH))
+
+    @property
+    def netcdf(self) -> NetCDF:
+        """Writes datasets in the format and with the engine of `[io]`."""
+        from watchbill.science.netcdf import NetCDF
+
+        return NetCDF(self.config.get("io", "format"), self.config.get("io", "engine"))
+
+    @property
+    def uses_pool(self) -> bool:
+        return type(self).run_with_pool is not Step.run_with_pool
+
+    def _generated(
+        self, name: str, kind: str, source: PathLike | None, package: Any, values: Mapping[str, Any]
+    ) -> None:
+        self.input_data.append(
+            {
+                "filename": name,
+                "generate": kind,
+                "target": source and os.fspath(source),
+                "package": getattr(package, "__name__", package),
+                "values": dict(values),
+            }
+        )

@@ -1,6 +1,0 @@
-"""Runs a work directory that Polaris set up, unchanged. No other package imports Polaris."""
-
-from watchbill.polaris.pickles import recognises
-from watchbill.polaris.plan import load_plan
-
-__all__ = ["load_plan", "recognises"]

@@ -1,0 +1,157 @@
+"""Groups: a function with its options, which each worker is sent once."""
+
+from __future__ import annotations
+
+import functools
+import operator
+import os
+import pickle
+import sys
+import weakref
+from collections.abc import Callable
+from types import FunctionType
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import cloudpickle
+
+from watchbill import _core
+from watchbill.pool.failures import noted
+from watchbill.pool.options import Options
+from watchbill.pool.witness import witness_of
+
+if TYPE_CHECKING:
+    from watchbill.pool.driver import Driver
+
+_MOST_GROUPS = 128
+_MOST_BYTES = 64 << 20
+
+
+class Definition(NamedTuple):
+    """What a worker is told of a group."""
+
+    function: bytes
+    name: str
+    numbered: bool
+    first_item: int
+    single: bool  # a piece's value is its one argument
+    carried: bool  # a piece's first argument is its function
+    fresh: bool
+    resume: bytes | None  # pickled: the options' outputs, and the driver's `receipts`
+    path: list[str]
+
+
+class Known(NamedTuple):
+    """A function that workers hold, and what shows that it has not changed. See Witness."""
+
+    group: _core.Group
+    looks: list[Callable[[], object]]
+    seen: list[object]
+    function: object  # so that its id stays its own
+
+
+class Groups:
+    """The groups of one set of options."""
+
+    def __init__(self, driver: Driver, options: Options) -> None:
+        self.known: dict[int, Known] = {}
+        self._driver = driver
+        self._options = options
+        self._carriers: dict[tuple[str, int], _core.Group] = {}
+        self._misses: weakref.WeakKeyDictionary[object, int] = weakref.WeakKeyDictionary()
+        self._bytes = 0
+
+    def __del__(self) -> None:
+        self._forget()
+
+    def resolve(self, function: Any, args: tuple[Any, ...]) -> tuple[_core.Group, tuple[Any, ...]]:
+        """For a function that is not known: make it so, or else send it among the arguments."""
+        if stale := self.known.pop(id(function), None):
+            stale.group.close()
+        if len(self.known) + len(self._carriers) >= _MOST_GROUPS or self._bytes > _MOST_BYTES:
+            self._forget()
+        name, code = _identify(function)
+        carrier = self._carriers.get((name, code))
+        if carrier is None:
+            self._carriers[name, code] = self.define(name, operator.call, carried=True)
+        worth_trying = carrier is None or self._keeps_coming(function)
+        if worth_trying and (witness := witness_of(function)):
+            group = self.define(name, function)
+            self.known[id(function)] = Known(group, witness.looks, witness.seen, function)
+            return group, args
+        return carrier or self._carriers[name, code], (function, *args)
+
+    def define(
+        self,
+        name: str,
+        function: object,
+        *,
+        first_item: int = 0,
+        single: bool = False,
+        carried: bool = False,
+    ) -> _core.Group:
+        driver, options = self._driver, self._options
+        name = options.name or name
+        options.require_room(driver.terms, driver.subject(name))
+        driver.tolerant |= bool(options.retries or options.may_fail)
+        try:
+            pickled = _pickled(function)
+        except Exception as error:
+            noted(error, driver.subject(name), "sending")
+            raise
+        definition = Definition(
+            function=pickled,
+            name=name,
+            numbered=options.name is None,
+            first_item=first_item,
+            single=single,
+            carried=carried,
+            fresh=options.fresh,
+            resume=_pickled((options.outputs, driver.receipts)) if options.outputs else None,
+            path=[os.path.abspath(entry) for entry in sys.path],
+        )
+        self._bytes += len(definition.function)
+        settings = {
+            **options._replace(outputs=None)._asdict(),
+            "name": name,
+            "numbered": definition.numbered,
+            "first_item": first_item,
+            "node": options.node or "",
+            "alone": options.is_alone(driver.terms),
+            "asked": options.asked(),
+        }
+        return driver.exchange.define(pickle.dumps(definition), settings)
+
+    def _keeps_coming(self, function: object) -> bool:
+        """Looking for a witness costs more than pickling once, so it is tried ever less often."""
+        if type(function) not in (FunctionType, functools.partial):
+            return False
+        misses = self._misses[function] = self._misses.get(function, 0) + 1
+        return misses in (3, 16) or misses % 128 == 0
+
+    def _forget(self) -> None:
+        for group in (
+            *(known.group for known in list(self.known.values())),
+            *self._carriers.values(),
+        ):
+            group.close()
+        self.known.clear()
+        self._carriers.clear()
+        self._bytes = 0
+
+
+def name_of(function: object) -> str:
+    return _identify(function)[0]
+
+
+def _identify(function: Any) -> tuple[str, int]:
+    """A name for its pieces, and a number that the closures of one definition share."""
+    while isinstance(function, functools.partial):
+        function = function.func
+    name = getattr(function, "__name__", None)
+    code = getattr(function, "__code__", None)
+    return name if isinstance(name, str) else type(function).__name__, id(code)
+
+
+def _pickled(value: object) -> bytes:
+    pickled: bytes = cloudpickle.dumps(value, protocol=5)
+    return pickled

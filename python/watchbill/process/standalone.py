@@ -1,0 +1,120 @@
+"""A run of one lease, whose driver is the program that made a `wb.Pool`."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import select
+import signal
+import socket
+import sys
+import time
+from typing import Any
+
+from watchbill import _core
+from watchbill.base.errors import Refusal
+from watchbill.process import entries, hazards
+from watchbill.process.memory import memory_kib
+
+_STOP_PATIENCE = 30  # seconds
+
+
+class Standalone:
+    """The scheduler's process, and the link to it. It ends by itself when its caller does."""
+
+    def __init__(self, request: dict[str, Any]) -> None:
+        forkable = _is_forkable()
+        self.imports_began = _process_began() if forkable else time.time_ns()
+        ours, theirs = socket.socketpair()
+        with theirs:
+            self._pid = _fork(ours, theirs) if forkable else _spawn(theirs)
+        self._owner = os.getpid()
+        self.link = _core.Link(ours.detach())
+        try:
+            path = [os.path.abspath(entry) for entry in sys.path]
+            self.link.send({"type": "request", "path": path, **request})
+            # In Python, so that Ctrl-C is heard while the nodes start.
+            _wait_for(self.link, select.POLLIN, None)
+            answer = self.link.receive()
+            if answer is None:
+                raise RuntimeError("the pool's scheduler ended before the pool could start")
+            if answer["type"] == "refused":
+                raise Refusal(answer["cause"], answer["hint"])
+        except BaseException:
+            self.close()
+            raise
+        self.lease: dict[str, Any] = answer["lease"]
+
+    def close(self) -> None:
+        """Return once every process of the pool is gone."""
+        if self._owner != os.getpid():
+            return
+        self._owner = 0
+        self.link.send({"type": "stop"})
+        # The scheduler holds its end of the link to the last.
+        if not _wait_for(self.link, select.POLLRDHUP, _STOP_PATIENCE * 1000):
+            os.kill(self._pid, signal.SIGKILL)
+        with contextlib.suppress(ChildProcessError):
+            os.waitpid(self._pid, 0)
+        self.link.close()
+
+
+def open_run(request: dict[str, Any]) -> Standalone:
+    return Standalone(request)
+
+
+def _wait_for(link: _core.Link, event: int, milliseconds: int | None) -> bool:
+    poll = select.poll()
+    poll.register(link.fileno(), event)
+    return bool(poll.poll(milliseconds))
+
+
+def _process_began() -> int:
+    """In ns. The kernel counts in ticks, and Python takes more than two to reach any import."""
+    with open("/proc/self/stat", "rb") as file:
+        ticks = int(file.read().rpartition(b")")[2].split()[19]) + 2
+    age = time.clock_gettime(time.CLOCK_BOOTTIME) - ticks / os.sysconf("SC_CLK_TCK")
+    return time.time_ns() - int(age * 1e9)
+
+
+def _is_forkable() -> bool:
+    """Forking saves importing again what the caller has imported, but only a plain caller may."""
+    return (
+        not hazards.other_threads()
+        and not hazards.open_descriptors()
+        and not hazards.started_mpi()
+        and sys.stdout is sys.__stdout__
+        and sys.stderr is sys.__stderr__
+        # Beyond a GiB, each worker's fork costs more than the imports.
+        and memory_kib()["RssAnon"] < 2**20
+    )
+
+
+def _fork(ours: socket.socket, theirs: socket.socket) -> int:
+    entries.flush_streams()
+    if pid := os.fork():
+        return pid
+    try:
+        os.setsid()
+        ours.close()
+        for number in signal.valid_signals():
+            if callable(signal.getsignal(number)):
+                signal.signal(number, signal.SIG_DFL)
+        _core.serve_pool(theirs.detach())
+    finally:
+        os._exit(1)
+
+
+def _spawn(theirs: socket.socket) -> int:
+    descriptor = 4 if theirs.fileno() == 3 else 3
+    program = (
+        "import os, sys; os.setsid(); sys.path.append(sys.argv[1]); from watchbill import _core; "
+        f"_core.serve_pool({descriptor})"
+    )
+    return os.posix_spawn(
+        sys.executable,
+        [sys.executable, "-P", "-c", program, os.path.dirname(entries.locations()["package"])],
+        os.environ,
+        file_actions=[(os.POSIX_SPAWN_DUP2, theirs.fileno(), descriptor)],
+        setsigmask=(),
+    )

@@ -1,0 +1,1 @@
+"""Helpers for the files that climate models use: NetCDF, namelists and plots."""

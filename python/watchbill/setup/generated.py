@@ -1,0 +1,43 @@
+"""Inputs that set-up writes: Jinja2 templates and Fortran namelists."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from watchbill.base.errors import Refusal
+from watchbill.base.text_files import read_text
+from watchbill.model.step import Step
+
+
+def generate(step: Step, entries: list[dict[str, Any]]) -> str:
+    """The text of one file, from each declaration of it in turn."""
+    last = entries[-1]
+    if last["generate"] == "template":
+        return _render(last["file"], {"step": step, "config": step.config, **last["values"]})
+    from watchbill.science.namelists.namelist import Namelist
+
+    namelist = Namelist(f"{last['filename']} of step '{step.path}'")
+    for entry in entries:
+        if entry["file"]:
+            namelist.read(entry["file"])
+        namelist.override(entry["values"])
+    return namelist.text()
+
+
+def _render(file: str, values: dict[str, Any]) -> str:
+    import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(
+            lambda name: read_text(os.path.join(os.path.dirname(file), name), "template")
+        ),
+        undefined=jinja2.StrictUndefined,
+        keep_trailing_newline=True,
+    )
+    try:
+        return str(environment.get_template(os.path.basename(file)).render(values))
+    except jinja2.TemplateSyntaxError as error:
+        raise Refusal(f"{file}, line {error.lineno}: {error.message}", "correct it") from None
+    except jinja2.UndefinedError as error:
+        raise Refusal(f"{file}: {error}", "pass it to add_template_file as a keyword") from None
