@@ -19,7 +19,7 @@ COMMAND = """
 import sys
 from watchbill import __main__
 from watchbill.commands import setting_up
-from watchbill.workdir.plan import Planner
+from watchbill.workdir.catalog_planner import CatalogPlanner as Planner
 if sys.argv.pop(1) == "unobserved":
     python = Planner.python
     Planner.python = lambda *arguments: {**python(*arguments), "observe": False}

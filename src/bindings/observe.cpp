@@ -4,6 +4,7 @@
 
 #include "base/work_lock.hpp"
 #include "bindings/bindings.hpp"
+#include "bindings/json_caster.hpp"
 #include "observe/observer.hpp"
 #include "observe/summary.hpp"
 
@@ -29,13 +30,12 @@ std::string encoded(const nb::str& text) {
 
 std::string_view view_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 
-nb::object decoded(const observe::Listing& listing) {
-  return nb::make_tuple(listing.time, listing.modified);
-}
+nb::object decoded(const observe::Listing& listing) { return json_to_python(listing); }
+nb::object decoded(bool flag) { return nb::bool_(flag); }
 
-nb::set decoded(const std::set<std::string>& paths) {
-  nb::set all;
-  for (const auto& path : paths) all.add(decoded(path));
+nb::list decoded(const std::set<std::string>& paths) {
+  nb::list all;
+  for (const auto& path : paths) all.append(decoded(path));
   return all;
 }
 
@@ -51,17 +51,8 @@ nb::dict summarise(const nb::bytes& memory, const nb::list& files) {
   for (const nb::handle file : files) views.push_back(view_of(nb::cast<nb::bytes>(file)));
   const auto summary = observe::summarise(view_of(memory), views);
   nb::dict fields;
-  fields["files"] = decoded(summary.files);
-  fields["sources"] = decoded(summary.sources);
-  fields["listed"] = decoded(summary.listed);
-  fields["made"] = decoded(summary.made);
-  fields["changed"] = decoded(summary.changed);
-  fields["removed"] = decoded(summary.removed);
-  fields["cut_short"] = decoded(summary.cut_short);
-  fields["refused"] = decoded(summary.refused);
-  fields["unobserved"] = decoded(summary.unobserved);
-  fields["notes"] = decoded(summary.notes);
-  fields["whole"] = summary.whole;
+  for_each_field(summary,
+                 [&](auto name, const auto& field) { fields[decoded(name)] = decoded(field); });
   return fields;
 }
 

@@ -6,6 +6,7 @@
 
 #include "bindings/bindings.hpp"
 #include "observe/summary.hpp"
+#include "plan/document.hpp"
 
 namespace watchbill {
 namespace {
@@ -19,7 +20,7 @@ std::string python_types() {
   types.add<>();
 
   // Plans
-  types.add<observe::Listing>();
+  types.add<PlanDocument, observe::Summary>();
   return types.text;
 }
 

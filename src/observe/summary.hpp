@@ -50,6 +50,8 @@ struct Summary {
   std::set<std::string> unobserved;  // programs
   std::set<std::string> notes;
   bool whole = true;
+  FIELDS(Summary, files, sources, listed, made, changed, removed, cut_short, refused, unobserved,
+         notes, whole)
 };
 
 // From the entries of a process's memory, and those of journal files.

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "base/nesting.hpp"
+#include "plan/document.hpp"
 #include "plan/fields.hpp"
 #include "wire/status_block.hpp"
 
@@ -44,34 +45,40 @@ int read_count(const Fields& fields, const char* name, int least, int most = mos
 
 PoolRequest read_pool(const Fields& fields) {
   PoolRequest pool{
-      .workers = read_counts(fields, "workers", "min_workers", 1),
-      .cores_per_worker = read_count(fields, "cores_per_worker", 1),
-      .pieces_per_worker = read_count(fields, "pieces_per_worker", 1, most_pieces_per_worker),
-      .retries = read_count(fields, "retries", 0)};
-  const auto name = fields.text("engine");
+      .workers = read_counts(fields, key(&PoolEntry::workers), key(&PoolEntry::min_workers), 1),
+      .cores_per_worker = read_count(fields, key(&PoolEntry::cores_per_worker), 1),
+      .pieces_per_worker =
+          read_count(fields, key(&PoolEntry::pieces_per_worker), 1, most_pieces_per_worker),
+      .retries = read_count(fields, key(&PoolEntry::retries), 0)};
+  const auto name = fields.text(key(&PoolEntry::engine));
   for (const Engine engine : {Engine::embedded, Engine::dask}) {
     if (name == engine_name(engine)) pool.engine = engine;
   }
-  if (!name.empty() && !pool.engine) fields.refuse_field("engine", R"("embedded" or "dask")");
+  if (!name.empty() && !pool.engine)
+    fields.refuse_field(key(&PoolEntry::engine), R"("embedded" or "dask")");
   return pool;
 }
 
 Request read_request(const Fields& fields, const Names<SharedId>& shared) {
-  Request request{.tasks = read_counts(fields, "ntasks", "min_tasks", 1),
-                  .cores_per_task = read_counts(fields, "cpus_per_task", "min_cpus_per_task", 1),
-                  .gpus = read_counts(fields, "gpus", "min_gpus", 0),
-                  .memory = read_range<MiB>(fields, "memory_mib", "min_memory_mib", 1, most_memory),
-                  .threads = read_count(fields, "threads", 1),
-                  .alone = fields.flag("alone").value_or(false)};
-  if (!fields.any("pool").is_null()) request.pool = read_pool(fields.object("pool"));
+  Request request{
+      .tasks = read_counts(fields, key(&StepEntry::ntasks), key(&StepEntry::min_tasks), 1),
+      .cores_per_task = read_counts(fields, key(&StepEntry::cpus_per_task),
+                                    key(&StepEntry::min_cpus_per_task), 1),
+      .gpus = read_counts(fields, key(&StepEntry::gpus), key(&StepEntry::min_gpus), 0),
+      .memory = read_range<MiB>(fields, key(&StepEntry::memory_mib),
+                                key(&StepEntry::min_memory_mib), 1, most_memory),
+      .threads = read_count(fields, key(&StepEntry::threads), 1),
+      .alone = fields.flag(key(&StepEntry::alone)).value_or(false)};
+  if (!fields.any(key(&StepEntry::pool)).is_null())
+    request.pool = read_pool(fields.object(key(&StepEntry::pool)));
   if (request.pool && request.tasks.target > 1) {
     fields.refuse("it asks for both MPI tasks and workers, and a step can have only one of them");
   }
-  request.may_span_nodes =
-      fields.flag("may_span_nodes").value_or(request.tasks.target > 1 || request.pool);
-  for (const auto& key : fields.texts("shared")) {
-    const auto found = shared.find(key);
-    if (found == shared.end()) fields.refuse(fmt::format("there is no shared input '{}'", key));
+  request.may_span_nodes = fields.flag(key(&StepEntry::may_span_nodes))
+                               .value_or(request.tasks.target > 1 || request.pool);
+  for (const auto& name : fields.texts(key(&StepEntry::shared))) {
+    const auto found = shared.find(name);
+    if (found == shared.end()) fields.refuse(fmt::format("there is no shared input '{}'", name));
     request.shared.push_back(found->second);
   }
   std::ranges::sort(request.shared);
@@ -80,34 +87,36 @@ Request read_request(const Fields& fields, const Names<SharedId>& shared) {
 }
 
 Step read_step(const Json& entry, const Names<SharedId>& shared) {
-  const auto path = Fields(entry, "a step of the plan", set_up_again).required_text("path");
+  const auto path =
+      Fields(entry, "a step of the plan", set_up_again).required_text(key(&StepEntry::path));
   const Fields fields(entry, fmt::format("step '{}'", path), correct_the_step);
   Step step{.path = path,
-            .name = fields.text("name"),
-            .log = fields.text("log"),
-            .inputs = fields.texts("inputs"),
-            .outputs = fields.texts("outputs"),
-            .needs = fields.texts("needs"),
-            .follows = fields.texts("follows"),
-            .after = fields.texts("after"),
-            .read_from = fields.texts("read_from"),
+            .name = fields.text(key(&StepEntry::name)),
+            .log = fields.text(key(&StepEntry::log)),
+            .inputs = fields.texts(key(&StepEntry::inputs)),
+            .outputs = fields.texts(key(&StepEntry::outputs)),
+            .needs = fields.texts(key(&StepEntry::needs)),
+            .follows = fields.texts(key(&StepEntry::follows)),
+            .after = fields.texts(key(&StepEntry::after)),
+            .read_from = fields.texts(key(&StepEntry::read_from)),
             .request = read_request(fields, shared),
-            .timeout = fields.seconds("timeout"),
-            .estimate = fields.seconds("estimate"),
-            .finished = fields.any("finished"),
-            .rerun_reason = fields.text("rerun_reason"),
-            .payload = fields.any("payload")};
+            .timeout = fields.seconds(key(&StepEntry::timeout)),
+            .estimate = fields.seconds(key(&StepEntry::estimate)),
+            .finished = fields.any(key(&StepEntry::finished)),
+            .rerun_reason = fields.text(key(&StepEntry::rerun_reason)),
+            .payload = fields.any(key(&StepEntry::payload))};
   if (step.name.empty()) step.name = path.substr(path.rfind('/') + 1);
   if (!step.finished.is_null() && !step.finished.is_object()) {
-    fields.refuse_field("finished", "a verdict");
+    fields.refuse_field(key(&StepEntry::finished), "a verdict");
   }
   return step;
 }
 
 Task read_task(const Json& entry, const Names<StepId>& steps) {
   const Fields fields(entry, "a task of the plan", set_up_again);
-  Task task{.path = fields.required_text("path"), .log = fields.text("log")};
-  for (const auto& path : fields.texts("steps")) {
+  Task task{.path = fields.required_text(key(&TaskEntry::path)),
+            .log = fields.text(key(&TaskEntry::log))};
+  for (const auto& path : fields.texts(key(&TaskEntry::steps))) {
     const auto found = steps.find(path);
     if (found == steps.end()) {
       fields.refuse(fmt::format("'{}' has the step '{}', which the plan lacks", task.path, path));
@@ -129,29 +138,30 @@ const char* engine_name(Engine engine) { return engine == Engine::dask ? "dask" 
 
 Plan read_plan(const Json& document) {
   const Fields fields(document, "the plan", set_up_again);
-  if (fields.any("version") != 1) fields.refuse_field("version", "1");
+  if (fields.any(key(&PlanDocument::version)) != 1)
+    fields.refuse_field(key(&PlanDocument::version), "1");
   if (nested_beyond(document, deepest_json))
     fields.refuse(fmt::format("it is nested more than {} deep", deepest_json));
-  Plan plan{.suite = fields.text("suite"),
-            .work_dir = fields.text("work_dir"),
-            .record_dir = fields.text("record_dir"),
-            .provenance = object_or_empty(fields, "provenance"),
-            .python = object_or_empty(fields, "python"),
-            .settings = object_or_empty(fields, "settings")};
+  Plan plan{.suite = fields.text(key(&PlanDocument::suite)),
+            .work_dir = fields.text(key(&PlanDocument::work_dir)),
+            .record_dir = fields.text(key(&PlanDocument::record_dir)),
+            .provenance = object_or_empty(fields, key(&PlanDocument::provenance)),
+            .python = object_or_empty(fields, key(&PlanDocument::python)),
+            .settings = object_or_empty(fields, key(&PlanDocument::settings))};
   if (plan.record_dir.empty()) plan.record_dir = plan.work_dir;
 
   Names<SharedId> shared;
-  for (const Json& entry : fields.list("shared", most_steps)) {
+  for (const Json& entry : fields.list(key(&PlanDocument::shared), most_steps)) {
     const Fields input(entry, "a shared input", "correct the wb.Shared, and set it up again");
-    const auto key = input.required_text("key");
-    if (!shared.emplace(key, static_cast<SharedId>(plan.shared.size())).second) continue;
-    plan.shared.push_back({key, input.text("name"),
-                           input.whole("memory_mib", 0, most_memory).value_or(0),
-                           input.any("recipe")});
+    const auto id = input.required_text(key(&SharedEntry::key));
+    if (!shared.emplace(id, static_cast<SharedId>(plan.shared.size())).second) continue;
+    plan.shared.push_back({id, input.text(key(&SharedEntry::name)),
+                           input.whole(key(&SharedEntry::memory_mib), 0, most_memory).value_or(0),
+                           input.any(key(&SharedEntry::recipe))});
   }
 
   Names<StepId> steps;
-  const auto& entries = fields.list("steps", most_steps);
+  const auto& entries = fields.list(key(&PlanDocument::steps), most_steps);
   plan.steps.reserve(entries.size());
   for (const Json& entry : entries) {
     const auto id = static_cast<StepId>(plan.steps.size());
@@ -160,7 +170,7 @@ Plan read_plan(const Json& document) {
       fields.refuse(fmt::format("two steps have the path '{}'", step.path));
     }
   }
-  for (const Json& entry : fields.list("tasks", most_steps)) {
+  for (const Json& entry : fields.list(key(&PlanDocument::tasks), most_steps)) {
     plan.tasks.push_back(read_task(entry, steps));
   }
   return plan;

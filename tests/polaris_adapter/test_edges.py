@@ -4,6 +4,7 @@ import graphlib
 import json
 import os
 import time
+from collections import defaultdict
 from types import SimpleNamespace
 
 import pytest
@@ -35,7 +36,9 @@ def make_step(tmp_path):
 
 
 def declared(*steps):
-    return edges.declared({step.path: step for step in steps})
+    entries = defaultdict(dict)
+    edges.declare({step.path: step for step in steps}, entries)
+    return entries
 
 
 def test_an_input_is_matched_through_links(make_step, tmp_path):

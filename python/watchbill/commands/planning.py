@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import os
-from typing import Any
+from typing import TYPE_CHECKING
 
 import watchbill.lifecycle  # noqa: F401
 from watchbill import _core
 from watchbill.base.errors import Refusal
 from watchbill.workdir.catalog import Catalog
-from watchbill.workdir.plan import Planner, StaleSetUp
+from watchbill.workdir.catalog_planner import CatalogPlanner, StaleSetUp
+
+if TYPE_CHECKING:
+    from watchbill.base.types import PlanDocument
 
 
 def import_ahead() -> None:
@@ -24,7 +27,7 @@ def load_plan(
     skip_steps: list[str] | None = None,
     declared_edges_only: bool = False,
     locked: bool = False,
-) -> dict[str, Any]:
+) -> PlanDocument:
     """The plan for the suite, task or step that is set up in `directory`."""
     directory = os.path.realpath(directory)
     if catalog := Catalog.find(directory):
@@ -33,7 +36,7 @@ def load_plan(
         done = set()
         while True:
             try:
-                return Planner(catalog, directory, mode).plan(suite, steps, skip_steps or [])
+                return CatalogPlanner(catalog, directory, mode, suite).plan(steps, skip_steps or [])
             except StaleSetUp as stale:
                 if stale.suite in done:
                     raise
@@ -50,11 +53,5 @@ def load_plan(
             f"nothing is set up in {directory}",
             "go to a work directory, or make one with 'watchbill setup' or 'watchbill run'",
         )
-    return polaris.load_plan(
-        directory=directory,
-        suite=suite,
-        mode=mode,
-        steps=steps,
-        skip_steps=skip_steps,
-        declared_edges_only=declared_edges_only,
-    )
+    planner = polaris.PolarisPlanner(directory, mode, suite, declared_edges_only)
+    return planner.plan(steps, skip_steps or [])

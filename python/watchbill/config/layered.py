@@ -7,7 +7,7 @@ import io
 import os
 import re
 import sys
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from typing import Any, NamedTuple, TextIO
 
 from tranche import Tranche
@@ -171,10 +171,10 @@ class Config(Tranche):
                     entries[key] = entry._replace(value=self.get(*key).replace("$", "$$"))
         fp.write(render(entries, include_sources, include_comments))
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {**vars(self), "combined": None, "sources": None}
 
-    def _require(self, section: str, option: str, keywords: dict[str, Any]) -> None:
+    def _require(self, section: str, option: str, keywords: Mapping[str, Any]) -> None:
         """tranche answers None for a missing expression, even if no fallback was given."""
         if "fallback" not in keywords:
             self.get(section, option, raw=True, vars=keywords.get("vars"))
@@ -218,7 +218,9 @@ class Config(Tranche):
             return value
         return _VARIABLE.sub(lambda found: os.environ.get(found[1] or "", found[0]), value)
 
-    def _flatten(self, below: dict[Key, Entry], layers: dict[str, Any]) -> dict[Key, Entry]:
+    def _flatten(
+        self, below: dict[Key, Entry], layers: Mapping[str, configparser.RawConfigParser]
+    ) -> dict[Key, Entry]:
         entries = dict(below) if layers else below
         for source, layer in layers.items():
             comments, lines = self._comments.get(source, {}), self._lines.get(source, {})

@@ -4,13 +4,20 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, TypedDict
 
 from watchbill.base.fingerprint import digest
 from watchbill.base.text_files import read_text
 from watchbill.config.layered import Config
 from watchbill.config.reader import Key, Reader
 from watchbill.observing import journal
+
+
+class OptionsRead(TypedDict):
+    """Of one config file."""
+
+    digest: str
+    asked: list[tuple[str, str, object]]  # a section, an option and the answer
 
 
 class StoredConfig(Config):
@@ -46,7 +53,7 @@ class StoredConfig(Config):
         self.load()
         return getattr(self, name)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {**super().__getstate__(), "_as_read": None}
 
 
@@ -56,14 +63,14 @@ def stored_config(path: str) -> StoredConfig:
     return StoredConfig(path)
 
 
-def answers_to(questions: Iterable[Sequence[str]]) -> dict[str, Any]:
+def answers_to(questions: Iterable[Sequence[str]]) -> dict[str, OptionsRead]:
     """By config file: its digest, and each of the questions put to it, with the answer.
 
     A question is a file, a section and an option.
     """
-    read: dict[str, Any] = {}
+    read: dict[str, OptionsRead] = {}
     for path, section, option in sorted(set(map(tuple, questions))):
         (answer,) = (config := stored_config(path)).answers([(section, option)])
         read.setdefault(path, {"digest": config.digest, "asked": []})
-        read[path]["asked"].append([section, option, answer])
+        read[path]["asked"].append((section, option, answer))
     return read

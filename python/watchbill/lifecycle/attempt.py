@@ -1,49 +1,70 @@
-"""The bookkeeping around one attempt: a clean start, and the record of what it used and made."""
+"""The lifecycle of watchbill's own steps: a clean start, and a record of all they use and make."""
 
 from __future__ import annotations
 
 import contextlib
 import os
+import resource
+import time
 from collections.abc import Iterator
-from typing import Any
 
 from watchbill.base.errors import Refusal
 from watchbill.base.replacing import remove
 from watchbill.base.scratch import SCRATCH, close_scratch, open_scratch
-from watchbill.base.text_files import read_bytes
+from watchbill.base.text_files import read_bytes, write_atomically
 from watchbill.config.stored import answers_to
+from watchbill.lifecycle.execution import execute
+from watchbill.lifecycle.runner import Lifecycle, StepSpec, Verdict
 from watchbill.lifecycle.waiting import await_files
 from watchbill.model.step import Step
 from watchbill.observing import imports, journal
 from watchbill.observing.basis import Basis, cut_short, require_room, unwatched
-from watchbill.workdir import completion, piece_records
+from watchbill.process import place
+from watchbill.process.memory import memory_kib
+from watchbill.workdir import completion, pickles, piece_records
 from watchbill.workdir.catalog import SNAPSHOTS
+from watchbill.workdir.catalog_planner import Payload
 from watchbill.workdir.made import directories_of, stamp
 from watchbill.workdir.step_files import StepFiles, hiding_place
 
 
-class Attempt:
-    """From its making on, the step counts as unfinished. It adds its remarks to the `verdict`."""
+def run_step(spec: StepSpec) -> Verdict:
+    return Attempt(spec).run()
 
-    def __init__(self, payload: dict[str, Any], verdict: dict[str, Any]) -> None:
-        self._payload = payload
-        self._verdict = verdict
-        self._home = home = payload["directory"]
-        self.files = StepFiles(home, self._tell)
-        self.inputs: dict[str, str | None] = {}  # the stamps of the declared ones
+
+class Attempt(Lifecycle):
+    def load(self) -> Step:
+        payload: Payload = self.spec["payload"]
+        self.home = home = payload["directory"]
+        self._files = StepFiles(home, self._tell)
         with contextlib.suppress(FileNotFoundError):  # set-up has reserved the name
             os.unlink(f"{home}/{completion.MARKER}")
+        step: Step = pickles.load(f"{home}/{pickles.STEP}")
+        step.logger = place.here().logger
+        self._facts: pickles.SetUpFacts = vars(step)["_set_up"]
+        self._prepare(step, payload)
+        self._dependency_sizes = pickles.load_dependencies(step)
+        for name, size in self._dependency_sizes.items() if self.spec["serial"] else ():
+            step.logger.info("Loaded the dependency %s: %d bytes", name, size)
+        return step
+
+    def execute(self, step: Step) -> None:
+        os.chdir(self.home)
+        execute(step, self.spec, self._inputs)
+        with journal.paused():
+            os.chdir(self.home)
+            step.outputs = [os.path.join(self.home, path) for path in step.outputs]
+            self._files.require_rewritten()
+            await_files(step.outputs, "output", self._facts["config"])
 
     def _tell(self, note: str) -> None:
-        self._verdict.setdefault("set_aside", []).append(note)
+        self.verdict["set_aside"] = [*(self.verdict.get("set_aside") or ()), note]
         print(f"note: {note}", flush=True)
 
-    def prepare(self, step: Step) -> None:
-        self._step = step
-        self._facts = facts = vars(step)["_set_up"]
-        home, files = self._home, self.files
-        files.recover(step.outputs, self._payload["last_run_ended"])
-        for record in piece_records.all_in(home) if self._payload.get("rerun") else ():
+    def _prepare(self, step: Step, payload: Payload) -> None:
+        home, files, facts = self.home, self._files, self._facts
+        files.recover(step.outputs, payload["last_run_ended"])
+        for record in piece_records.all_in(home) if payload.get("rerun") else ():
             remove(record)
         files.restore_originals()
         await_files(facts["awaited"], "input", facts["config"])
@@ -52,12 +73,12 @@ class Attempt:
         files.prepare(step.path, inputs, facts.get("links", {}), finished)
         for name in set(os.listdir(home)).intersection(completion.SIDE_FILES):
             files.made.clear(f"{home}/{name}", "the step's verdict")
-        self.inputs = {path: stamp(path, home) for path in facts["watched"]}
+        self._inputs = {path: stamp(path, home) for path in facts["watched"]}
 
     @contextlib.contextmanager
-    def observed(self) -> Iterator[None]:
+    def surroundings(self, step: Step) -> Iterator[None]:
         """Whatever happens inside, the files that it made are on record afterwards."""
-        home, pid = self._home, os.getpid()
+        home, pid = self.home, os.getpid()
         open_scratch(f"{home}/{SCRATCH}")
         if imports.snapshot is not None:
             journal.start(home, journal.file_clock())
@@ -65,23 +86,28 @@ class Attempt:
         try:
             with span:
                 yield
+                if step.is_dependency:
+                    vars(step).pop("logger", None)
+                    write_atomically(f"{home}/{completion.AFTER_RUN}", pickles.dumps(step, step))
         except BaseException as error:
             failure = error
             raise
         finally:
+            if self.spec["serial"]:
+                self.verdict["memory"] = {**_memory_used(), "dependencies": self._dependency_sizes}
             if os.getpid() == pid and os.path.isdir(home):
                 close_scratch(f"{home}/{SCRATCH}")
                 self._settle(span, failure)
 
     def _settle(self, span: journal.Span, failure: BaseException | None) -> None:
-        journals = self.files.journals()
+        journals = self._files.journals()
         self._seen = seen = journal.Seen.of(span.entries, [read_bytes(f) or b"" for f in journals])
         gaps = unwatched(seen) + ["some of its reads"] * (span.lost or not seen.whole)
         if gaps and span.is_observed:
-            self._verdict["unwatched"] = gaps
+            self.verdict["unwatched"] = gaps
         passed = failure is None and not cut_short(seen)
         try:
-            self.files.settle(seen, journals, saw_all=span.is_observed and not gaps, passed=passed)
+            self._files.settle(seen, journals, saw_all=span.is_observed and not gaps, passed=passed)
         except OSError:
             if passed:  # or else its own is the more telling error
                 raise
@@ -95,16 +121,15 @@ class Attempt:
                 "declare that file as an output too, or take it with copy=True, to edit a copy",
             ) from failure
 
-    def basis(self) -> dict[str, Any] | None:
-        """All that the result rests on, for its marker. None if it was not observed."""
-        if imports.snapshot is None:
-            return None
-        step, facts, home = self._step, self._facts, self._home
+    def complete(self, step: Step) -> None:
+        if imports.snapshot is None:  # nothing was observed, as under `watchbill check`
+            return
+        facts, home = self._facts, self.home
         # An input that the step itself changes would otherwise make it stale for ever.
-        written = self.files.made.noted
+        written = self._files.made.noted
         changed = written.union(facts["kept"], *map(directories_of, written))
-        self.inputs |= {path: stamp(path, home) for path in changed & self.inputs.keys()}
-        roots = facts.get("roots", imports.snapshot.modules)
+        self._inputs |= {path: stamp(path, home) for path in changed & self._inputs.keys()}
+        roots = facts.get("roots", list(imports.snapshot.modules))
         basis = Basis.of(self._seen, imports.snapshot, roots, f"{step.base_work_dir}/{SNAPSHOTS}")
         for path in basis.reads.contents.keys() & written:
             basis.reads.also_accept(path, hiding_place(home, path))
@@ -112,13 +137,23 @@ class Attempt:
         own = {name for path in facts["kept"] if (name := path.removeprefix(f"{home}/")) != path}
         for directory in {home, os.path.realpath(home)}:
             basis.reads.take(directory, own)
-        return {
+        marker: completion.Marker = {
+            "version": completion.VERSION,
+            "verdict": self.verdict,
+            "time": time.time(),
             "attributes": facts["attributes"],
             "config": facts["config"],
             "options": answers_to([*self._seen.noted("option"), *facts.get("asked", ())]),
-            "inputs": self.inputs,
+            "inputs": self._inputs,
             "seen": basis.to_json(),
         }
+        completion.write_marker(home, marker)
 
-    def complete(self, basis: dict[str, Any]) -> None:
-        completion.write_marker(self._home, self._verdict, basis)
+
+def _memory_used() -> dict[str, int]:
+    kib = memory_kib()
+    return {
+        "peak_mib": kib["VmHWM"] // 1024,
+        "held_mib": kib["VmRSS"] // 1024,
+        "largest_subprocess_mib": resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024,
+    }

@@ -129,11 +129,11 @@ class Component:
 
         NetCDF(config.get("io", "format"), config.get("io", "engine")).write(ds, filename)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         # With these, every step's pickle would hold every other step.
         return {name: value for name, value in vars(self).items() if name not in _ASSEMBLY}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state, **_assembly())
 
     def __deepcopy__(self, copied: dict[int, Any]) -> Component:
@@ -153,9 +153,9 @@ class Component:
             )
 
 
-def _assembly() -> dict[str, Any]:
+def _assembly() -> dict[str, object]:
     """The attributes that describe how a component was put together, which only set-up reads."""
-    tables: dict[str, Any] = {name: {} for name in ("tasks", "steps", "configs", "cached_files")}
+    tables: dict[str, object] = {name: {} for name in ("tasks", "steps", "configs", "cached_files")}
     return {**tables, "step_users": Counter(), "config": Config()}
 
 

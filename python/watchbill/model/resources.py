@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from watchbill import _core
 from watchbill.base.errors import Refusal
 from watchbill.base.spelling import suggest
+
+if TYPE_CHECKING:
+    from watchbill.base.types import StepEntry
 
 Size = int | str
 
@@ -122,7 +125,7 @@ def take_grant(step: Resources, granted: Mapping[str, Any]) -> None:
         step.memory = granted["memory_mib"]
 
 
-def request_of(step: Resources, uses_pool: bool) -> dict[str, Any]:
+def request_of(step: Resources, uses_pool: bool) -> StepEntry:
     """The step's fields in the plan. Their ranges are checked when the plan is read."""
 
     def count(name: str, default: int) -> int:
@@ -150,7 +153,11 @@ def request_of(step: Resources, uses_pool: bool) -> dict[str, Any]:
     gpus = count("gpus", ntasks * count("gpus_per_task", 0))
     least_gpus = gpus if step.gpus is not None else min_tasks * count("min_gpus_per_task", 0)
     memory = size("memory")
-    request: dict[str, Any] = {
+    request: StepEntry = {
+        "path": step.path,
+        "name": "",
+        "inputs": [],
+        "outputs": [],
         "ntasks": ntasks,
         "min_tasks": min_tasks,
         "cpus_per_task": count("cpus_per_task", 1),
@@ -175,4 +182,4 @@ def request_of(step: Resources, uses_pool: bool) -> dict[str, Any]:
             "pieces_per_worker": count("pieces_per_worker", 1),
             "retries": count("retries", 0),
         }
-    return {name: value for name, value in request.items() if value is not None}
+    return cast("StepEntry", {name: value for name, value in request.items() if value is not None})

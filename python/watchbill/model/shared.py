@@ -6,13 +6,16 @@ import base64
 import os
 import reprlib
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from watchbill import _core
 from watchbill.base.by_value import with_globals
 from watchbill.base.errors import Refusal
 from watchbill.base.fingerprint import Fingerprinter
 from watchbill.process import shared_values
+
+if TYPE_CHECKING:
+    from watchbill.base.types import SharedEntry
 
 Value = TypeVar("Value")
 
@@ -52,7 +55,7 @@ class Shared(Generic[Value]):
         value: Value = shared_values.value_of(self.key, self.name, self._recipe)
         return value
 
-    def plan_entry(self) -> dict[str, Any]:
+    def plan_entry(self) -> SharedEntry:
         recipe = base64.b64encode(self._recipe).decode("ascii")
         return {"key": self.key, "name": self.name, "memory_mib": self.memory_mib, "recipe": recipe}
 
@@ -60,7 +63,7 @@ class Shared(Generic[Value]):
         return f"Shared({self.name}, memory={_core.format_size(self.memory_mib)!r})"
 
 
-def _describe_call(loader: object, args: tuple[Any, ...], keywords: dict[str, Any]) -> str:
+def _describe_call(loader: object, args: tuple[object, ...], keywords: dict[str, object]) -> str:
     brief = reprlib.Repr()
     brief.maxstring = brief.maxother = 60
 

@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextvars import ContextVar
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict, final
 
 from watchbill.base.errors import Refusal
 from watchbill.model.member import Member, PathLike
@@ -22,6 +22,32 @@ if TYPE_CHECKING:
 
 # Set-up lends a step this function, so that a subclass can do its own work before or after it.
 file_placer: ContextVar[Callable[[Step], None]] = ContextVar("file_placer")
+
+
+@final
+class InputFile(TypedDict):
+    """The arguments of one `add_input_file`."""
+
+    filename: str
+    target: str | None
+    database: str | None
+    database_component: str | None
+    url: str | None
+    work_dir_target: str | None
+    package: str | None
+    copy: bool
+    checksum: str | None
+
+
+@final
+class GeneratedFile(TypedDict):
+    """The arguments of one `add_template_file` or `add_namelist_file`."""
+
+    filename: str
+    generate: str  # "template" or "namelist"
+    target: str | None
+    package: str | None
+    values: dict[str, object]
 
 
 class Step(Member, Resources):
@@ -58,7 +84,7 @@ class Step(Member, Resources):
         if task_parallelism_allowed is not None:
             self.task_parallelism_allowed = task_parallelism_allowed
         self.shared = list(shared)
-        self.input_data: list[dict[str, Any]] = []
+        self.input_data: list[InputFile | GeneratedFile] = []
         self.inputs: list[str] = []
         self.outputs: list[str] = []
         self.validate_vars: dict[str, list[str]] = {}
@@ -124,11 +150,11 @@ class Step(Member, Resources):
         self.input_data.append(
             {
                 "filename": os.fspath(filename or os.path.basename(os.path.normpath(source or ""))),
-                "target": target and os.fspath(target),
+                "target": _text(target),
                 "database": database,
                 "database_component": database_component,
                 "url": url,
-                "work_dir_target": work_dir_target and os.fspath(work_dir_target),
+                "work_dir_target": _text(work_dir_target),
                 "package": getattr(package, "__name__", package),
                 "copy": copy,
                 "checksum": checksum,
@@ -222,8 +248,12 @@ class Step(Member, Resources):
             {
                 "filename": name,
                 "generate": kind,
-                "target": source and os.fspath(source),
+                "target": _text(source),
                 "package": getattr(package, "__name__", package),
                 "values": dict(values),
             }
         )
+
+
+def _text(path: PathLike | None) -> str | None:
+    return None if path is None else os.fspath(path)

@@ -49,11 +49,11 @@ class Basis:
         late_code = Snapshot(dict(sorted(late.items()))).store(store) if late else None
         return cls(reads, loaded.store(store), late_code, calls.ran_in(seen), sorted(roots))
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> Any:
         return {**vars(self), "reads": vars(self.reads)}
 
     @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> Basis:
+    def from_json(cls, fields: Any) -> Basis:
         return cls(**{**fields, "reads": Reads(**fields["reads"])})
 
 

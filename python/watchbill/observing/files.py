@@ -37,10 +37,12 @@ class Reads:
         for path, stamp in seen.sources.items():
             if not is_users_source(path) and not is_irrelevant(os.path.dirname(path)):
                 reads.add(path, stamp)
-        for directory, (when, modified) in seen.listed.items():
+        for directory, listing in seen.listed.items():
             if not is_irrelevant(directory) and directory not in _EVERYONES:
                 with contextlib.suppress(OSError):  # it was there only for a time
-                    reads.listings[directory] = _as_listed(directory, when, modified, seen)
+                    reads.listings[directory] = _as_listed(
+                        directory, listing["time"], listing["modified"], seen
+                    )
         return reads
 
     def add(self, path: str, stamp: str) -> None:

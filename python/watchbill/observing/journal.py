@@ -9,9 +9,12 @@ import contextlib
 import os
 import time
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from watchbill import _core
+
+if TYPE_CHECKING:
+    from watchbill.base.types import Listing
 
 FILE_PREFIX = ".watchbill-journal."  # one for each node, in the step's directory
 DIRECTORY_VARIABLE = "WATCHBILL_JOURNAL"
@@ -131,20 +134,33 @@ class Seen(NamedTuple):
 
     files: dict[str, str]
     sources: dict[str, str]
-    listed: dict[str, tuple[int, int]]
+    listed: dict[str, Listing]
     made: set[str]
     changed: set[str]
-    removed: set[str]
-    cut_short: set[str]
-    refused: set[str]
-    unobserved: set[str]
-    notes: set[str]
+    removed: list[str]
+    cut_short: list[str]
+    refused: list[str]
+    unobserved: list[str]
+    notes: list[str]
     whole: bool
 
     @classmethod
     def of(cls, memory: bytes, files: list[bytes] | None = None) -> Seen:
-        return cls(**_core.summarise_journal(memory, files or []))
+        found = _core.summarise_journal(memory, files or [])
+        return cls(
+            found["files"],
+            found["sources"],
+            found["listed"],
+            set(found["made"]),
+            set(found["changed"]),
+            found["removed"],
+            found["cut_short"],
+            found["refused"],
+            found["unobserved"],
+            found["notes"],
+            found["whole"],
+        )
 
     def noted(self, kind: str) -> list[list[str]]:
         start = kind + _SEPARATOR
-        return [text.split(_SEPARATOR)[1:] for text in sorted(self.notes) if text.startswith(start)]
+        return [text.split(_SEPARATOR)[1:] for text in self.notes if text.startswith(start)]

@@ -1,4 +1,4 @@
-"""Which source files a step's results rest on, and what must be imported to unpickle it."""
+"""What must be imported to unpickle a step, and which source files that leads to."""
 
 from __future__ import annotations
 
@@ -8,11 +8,11 @@ import os
 import sys
 from collections.abc import Iterable, Iterator
 from importlib.machinery import ModuleSpec, PathFinder
-from typing import Any
 
 from watchbill.base.fingerprint import fingerprint
 from watchbill.base.text_files import read_bytes
 from watchbill.setup.discovery import Source
+from watchbill.workdir.catalog import CodeRecord
 
 
 class CodeIndex:
@@ -22,7 +22,7 @@ class CodeIndex:
     """
 
     def __init__(self, source: Source) -> None:
-        self.table: dict[str, dict[str, Any]] = {}
+        self.table: dict[str, CodeRecord] = {}
         self._source = source
         self._keys: dict[tuple[type, frozenset[str]], str] = {}
         self._specs: dict[str, ModuleSpec | None] = {}
@@ -37,7 +37,7 @@ class CodeIndex:
             self.table[self._keys[known]] = entry
         return self._keys[known]
 
-    def _entry(self, kind: type, modules: frozenset[str]) -> dict[str, Any]:
+    def _entry(self, kind: type, modules: frozenset[str]) -> CodeRecord:
         classes = {base.__module__ for base in kind.__mro__}
         packages = {_top(name) for name in classes}
         roots = sorted(name for name in classes | modules if self._file(name, packages))

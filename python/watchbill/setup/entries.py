@@ -6,7 +6,6 @@ import functools
 import logging
 import os
 import pickle
-from typing import Any
 
 from watchbill.base.errors import Refusal
 from watchbill.base.fingerprint import Fingerprinter, fingerprint
@@ -20,7 +19,7 @@ from watchbill.model.step import Step
 from watchbill.setup.code import CodeIndex
 from watchbill.setup.inputs import local
 from watchbill.workdir import pickles
-from watchbill.workdir.catalog import Catalog
+from watchbill.workdir.catalog import Catalog, StepRecord
 from watchbill.workdir.completion import AFTER_RUN
 
 # A change to these cannot change what a step makes.
@@ -86,7 +85,9 @@ class Describer:
         self._made = {self._plain(path) for step in steps.values() for path in step.outputs}
         self._homes = {self._plain(step.work_dir): path for path, step in steps.items()}
 
-    def describe(self, step: Step, from_setup: list[str], asked: list[list[str]]) -> dict[str, Any]:
+    def describe(
+        self, step: Step, suite: str, from_setup: list[str], asked: list[list[str]]
+    ) -> StepRecord:
         """The step's entry in the catalog. The step itself gains what its lifecycle needs.
 
         `from_setup` are the outputs that its setup() wrote, and `asked` the options that it read.
@@ -99,13 +100,14 @@ class Describer:
             digests["other steps"] = fingerprint([self._summary(path) for path in others])
         outputs = list(dict.fromkeys(map(self._plain, step.outputs)))
         inputs = [path for path in map(self._as_made, step.inputs) if path not in outputs]
-        plan: dict[str, Any] = {"name": step.name, "inputs": inputs, "outputs": outputs}
-        plan |= request_of(step, step.uses_pool)
+        plan = request_of(step, step.uses_pool)
+        plan.update({"name": step.name, "inputs": inputs, "outputs": outputs})
         if not step.task_parallelism_allowed:
             plan["alone"] = True
         for shared in step.shared:
             self._catalog.shared[shared.key] = shared.plan_entry()
-            plan.setdefault("shared", []).append(shared.key)
+        if step.shared:
+            plan["shared"] = [shared.key for shared in step.shared]
         _require_one_way_to_run(step)
 
         awaited, watched = list(step.inputs), list(step.inputs)
@@ -116,9 +118,8 @@ class Describer:
             if not other.cached:
                 watched.append(f"{other.work_dir}/{AFTER_RUN}")
                 awaited += watched[-1:] if required else []
-        plan |= {
-            kind: [p for p in paths if p != step.path] for kind, paths in edges.items() if paths
-        }
+        plan["needs"] = [path for path in edges["needs"] if path != step.path]
+        plan["follows"] = [path for path in edges["follows"] if path != step.path]
         if step.baseline_dir:
             watched += [os.path.join(step.baseline_dir, name) for name in step.validate_vars]
         linked = [local(step, entry["filename"]) for entry in step.input_data]
@@ -126,7 +127,7 @@ class Describer:
         kept = [
             path for path in own if path in step.outputs or path.startswith(step.work_dir + "/")
         ]
-        vars(step)["_set_up"] = {
+        facts: pickles.SetUpFacts = {
             "attributes": digests,
             "config": step.config.path,
             "awaited": awaited,
@@ -136,8 +137,10 @@ class Describer:
             "roots": attributes.roots,
             "asked": asked,
         }
+        vars(step)["_set_up"] = facts
         return {
             "plan": plan,
+            "suite": suite,
             "component": step.component.name,
             "config": step.config.path,
             "cached": step.cached,

@@ -3,29 +3,33 @@
 from __future__ import annotations
 
 import os
-from typing import Any
 
 from watchbill.base.errors import Refusal
 from watchbill.base.text_files import read_text
-from watchbill.model.step import Step
+from watchbill.model.step import GeneratedFile, Step
+from watchbill.setup import beside
 
 
-def generate(step: Step, entries: list[dict[str, Any]]) -> str:
+def generate(step: Step, entries: list[GeneratedFile]) -> str:
     """The text of one file, from each declaration of it in turn."""
     last = entries[-1]
     if last["generate"] == "template":
-        return _render(last["file"], {"step": step, "config": step.config, **last["values"]})
+        return _render(_source(step, last), {"step": step, "config": step.config, **last["values"]})
     from watchbill.science.namelists.namelist import Namelist
 
     namelist = Namelist(f"{last['filename']} of step '{step.path}'")
     for entry in entries:
-        if entry["file"]:
-            namelist.read(entry["file"])
+        if entry["target"]:
+            namelist.read(_source(step, entry))
         namelist.override(entry["values"])
     return namelist.text()
 
 
-def _render(file: str, values: dict[str, Any]) -> str:
+def _source(step: Step, entry: GeneratedFile) -> str:
+    return beside.find(step, entry["target"] or "", entry["package"])
+
+
+def _render(file: str, values: dict[str, object]) -> str:
     import jinja2
 
     environment = jinja2.Environment(

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import os
-from typing import Any
 
-from watchbill.model.step import Step
+from watchbill.model.step import GeneratedFile, InputFile, Step
 from watchbill.setup import beside, cache, databases
 from watchbill.setup.placing import (
     copy_input,
@@ -27,11 +26,11 @@ def place_files(step: Step) -> None:
         return
     made, links = made_in(home), {}
     inputs = [local(step, name) for name in step.inputs]
-    generated: dict[str, list[dict[str, Any]]] = {}
+    generated: dict[str, list[GeneratedFile]] = {}
     for entry in step.input_data:
         path = local(step, entry["filename"])
         if "generate" in entry:
-            generated.setdefault(path, []).append({**entry, "file": _packaged(step, entry)})
+            generated.setdefault(path, []).append(entry)
         elif (target := _target(step, entry, path, made)) != path:
             if entry["copy"]:
                 copy_input(made, target, path)
@@ -55,11 +54,11 @@ def local(step: Step, name: str | os.PathLike[str]) -> str:
     return os.path.normpath(os.path.join(step.work_dir, name))
 
 
-def _target(step: Step, entry: dict[str, Any], path: str, made: Made) -> str:
+def _target(step: Step, entry: InputFile, path: str, made: Made) -> str:
     """Where the input really is, once fetched if need be."""
     target, url = entry["target"], entry["url"]
     if entry["package"] is not None:
-        return _packaged(step, {**entry, "target": target or entry["filename"]}) or path
+        return beside.find(step, target or entry["filename"], entry["package"])
     if entry["database"]:
         component = entry["database_component"] or step.component.name
         place = f"{component}/{entry['database']}/{target or entry['filename']}"
@@ -75,8 +74,3 @@ def _target(step: Step, entry: dict[str, Any], path: str, made: Made) -> str:
         if checksum:
             made.note(target, checksum, stamp(target, made.directory))
     return str(target)
-
-
-def _packaged(step: Step, entry: dict[str, Any]) -> str | None:
-    """The entry's target in its package, or else beside the code that defines the step."""
-    return beside.find(step, entry["target"], entry["package"]) if entry["target"] else None

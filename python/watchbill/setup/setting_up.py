@@ -37,7 +37,7 @@ from watchbill.workdir.catalog import STATE, Catalog
 from watchbill.workdir.completion import MARKER, last_run_ended
 from watchbill.workdir.made import BY_SETUP_METHOD, is_within, stamp
 from watchbill.workdir.migration import migrate
-from watchbill.workdir.plan import LOGS, step_names
+from watchbill.workdir.planner import LOGS, step_names
 
 
 def catalog_to_extend(work_dir: str) -> Catalog:
@@ -231,7 +231,8 @@ class SetUp:
         with self.users_code(step):
             step.setup()
         written = {path for path, mark in contents().items() - before.items()}
-        written.update(self.catalog.steps.get(step.path, {}).get("from_setup", ()))
+        if earlier := self.catalog.steps.get(step.path):
+            written.update(earlier["from_setup"])
         return sorted(written & {os.path.join(step.work_dir, name) for name in step.outputs})
 
     def furnish(self, member: Member) -> None:
@@ -249,8 +250,8 @@ class SetUp:
         code = CodeIndex(self.source)
         describer = Describer(self.steps, self.catalog, code)
         for path, step in self.steps.items():
-            entry = describer.describe(step, from_setup[path], self.asked.get(path, []))
-            self.catalog.steps[path] = {**entry, "suite": self.request.suite}
+            facts = self.request.suite, from_setup[path], self.asked.get(path, [])
+            self.catalog.steps[path] = describer.describe(step, *facts)
             made_in(step.work_dir).write(
                 f"{step.work_dir}/{pickles.STEP}", pickles.dumps(step, step)
             )

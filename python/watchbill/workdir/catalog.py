@@ -5,28 +5,67 @@ from __future__ import annotations
 import json
 import os
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 
 from watchbill.base.bytecode import drop_stale_bytecode
 from watchbill.base.errors import Refusal
 from watchbill.base.text_files import read_bytes, write_if_changed
+
+if TYPE_CHECKING:
+    from watchbill.base.types import SharedEntry, StepEntry
+    from watchbill.config.stored import OptionsRead
 
 STATE = ".watchbill"
 SNAPSHOTS = f"{STATE}/code"
 VERSION = 1
 _FILE = f"{STATE}/catalog.json"
 
-Table = dict[str, dict[str, Any]]
+
+class SuiteRecord(TypedDict):
+    tasks: list[str]
+    config: str
+    provenance: dict[str, str]
+    request: Any  # how to repeat its set-up: the keywords of `set_up_again`
+
+
+class TaskRecord(TypedDict):
+    name: str
+    suite: str  # that last set it up
+    config: str
+    steps: dict[str, str]  # paths, by name
+    steps_to_run: list[str]
+    option: str  # the text of its `steps_to_run` option at set-up
+
+
+class StepRecord(TypedDict):
+    plan: StepEntry
+    suite: str
+    component: str
+    config: str
+    cached: bool
+    attributes: dict[str, str]  # a digest of each
+    code: str  # a key of `Catalog.code`
+    made: list[str]  # its outputs, as it names them
+    from_setup: list[str]  # those that its setup() writes
+    options: NotRequired[dict[str, OptionsRead]]  # by its setup()
+
+
+class CodeRecord(TypedDict):
+    """What must be imported to unpickle a set of steps, and the source files that leads to."""
+
+    files: list[str]
+    imports: dict[str, str | None]  # a module's file, if it cannot be found by its name
+    path: list[str]
 
 
 @dataclass
 class Catalog:
     work_dir: str
-    suites: Table = field(default_factory=dict)  # tasks, provenance
-    tasks: Table = field(default_factory=dict)  # name, steps, steps_to_run, config, ...
-    steps: Table = field(default_factory=dict)  # plan (its fields there), attributes, code, ...
-    code: Table = field(default_factory=dict)  # what a set of steps imports, and its source files
-    shared: Table = field(default_factory=dict)
+    suites: dict[str, SuiteRecord] = field(default_factory=dict)
+    tasks: dict[str, TaskRecord] = field(default_factory=dict)
+    steps: dict[str, StepRecord] = field(default_factory=dict)
+    code: dict[str, CodeRecord] = field(default_factory=dict)
+    shared: dict[str, SharedEntry] = field(default_factory=dict)
     configs: dict[str, str] = field(default_factory=dict)  # each file's digest as set-up left it
     files_recorded: bool = False  # whether each directory has a whole record of who made what
     # What configure() and setup() did: the user's functions that ran, and the files written.
@@ -70,7 +109,7 @@ class Catalog:
     def write(self) -> None:
         used = {step["code"] for step in self.steps.values()}
         self.code = {key: code for key, code in self.code.items() if key in used}
-        used = {key for step in self.steps.values() for key in step["plan"].get("shared", ())}
+        used = {key for step in self.steps.values() for key in step["plan"].get("shared") or ()}
         self.shared = {key: entry for key, entry in self.shared.items() if key in used}
         text = json.dumps({"version": VERSION, **vars(self)}, separators=(",", ":"))
         write_if_changed(os.path.join(self.work_dir, _FILE), text.encode())

@@ -5,8 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
-import time
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
 from watchbill.base.fingerprint import digest
 from watchbill.base.spelling import listed
@@ -15,8 +14,10 @@ from watchbill.config import stored
 from watchbill.config.reader import EVERY
 from watchbill.observing.basis import Basis
 from watchbill.observing.changes import Changes
-from watchbill.workdir.catalog import SNAPSHOTS
+from watchbill.workdir.catalog import SNAPSHOTS, CodeRecord, StepRecord
 from watchbill.workdir.made import stamp
+
+Verdict = Any
 
 MARKER = "polaris_step_complete.log"
 VERSION = 2
@@ -33,9 +34,20 @@ SIDE_FILES = (AFTER_RUN, DIFFERENCES, *VERDICT_MARKERS.values())  # written alon
 RUN_FILES = ("_events.jsonl", "_results.json", "_output_for_pr.md")  # after the suite's name
 
 
-def write_marker(directory: str, verdict: dict[str, Any], basis: dict[str, Any]) -> None:
-    record = {"version": VERSION, "verdict": verdict, "time": time.time(), **basis}
-    write_atomically(f"{directory}/{MARKER}", json.dumps(record, allow_nan=False).encode() + b"\n")
+class Marker(TypedDict):
+    version: int
+    verdict: Verdict
+    time: float
+    attributes: dict[str, str]
+    config: str
+    options: dict[str, stored.OptionsRead]
+    inputs: dict[str, str | None]  # the stamps of the declared ones
+    seen: NotRequired[object]  # from version 2: a Basis
+    source: NotRequired[str]  # in version 1: see `Judge.source_digest`
+
+
+def write_marker(directory: str, marker: Marker) -> None:
+    write_atomically(f"{directory}/{MARKER}", json.dumps(marker, allow_nan=False).encode() + b"\n")
 
 
 def last_run_ended(directory: str) -> int:
@@ -49,7 +61,7 @@ def last_run_ended(directory: str) -> int:
 class Standing(NamedTuple):
     """A step's stored verdict, or else None and why it no longer holds."""
 
-    verdict: dict[str, Any] | None
+    verdict: Verdict | None
     reason: str = ""
     basis: Basis | None = None
 
@@ -57,7 +69,7 @@ class Standing(NamedTuple):
 class Judge:
     """Decides whether stored verdicts still hold, reading each shared file once."""
 
-    def __init__(self, work_dir: str, code: dict[str, dict[str, Any]]) -> None:
+    def __init__(self, work_dir: str, code: dict[str, CodeRecord]) -> None:
         self._work_dir = work_dir
         self._code = code
         self._changes = Changes(f"{work_dir}/{SNAPSHOTS}", self._short)
@@ -81,11 +93,11 @@ class Judge:
     def config(self, path: str) -> stored.StoredConfig:
         return self._configs.setdefault(path, stored.StoredConfig(path))
 
-    def standing(self, directory: str, step: dict[str, Any]) -> Standing:
+    def standing(self, directory: str, step: StepRecord) -> Standing:
         if (contents := read_bytes(f"{directory}/{MARKER}")) is None:
             return Standing(None)
         try:
-            record = json.loads(contents)
+            record: Marker = json.loads(contents)
             if record["version"] not in (1, VERSION):
                 return Standing(None, "another version of watchbill ran it")
             basis = Basis.from_json(record["seen"]) if record["version"] > 1 else None
@@ -102,14 +114,14 @@ class Judge:
         except (json.JSONDecodeError, UnicodeError, KeyError, TypeError):
             return Standing(None, f"its {MARKER} is damaged")
 
-    def _changed_source(self, record: dict[str, Any], step: dict[str, Any]) -> str:
+    def _changed_source(self, record: Marker, step: StepRecord) -> str:
         if record["source"] == self.source_digest(step["code"]):
             return ""
         files = filter(os.path.exists, self._code[step["code"]]["files"])
         newer = [os.path.basename(f) for f in files if os.path.getmtime(f) > record["time"]]
         return f"its source changed{listed(newer)}"
 
-    def changed_options(self, options: dict[str, Any], moved: dict[str, str]) -> str:
+    def changed_options(self, options: dict[str, stored.OptionsRead], moved: dict[str, str]) -> str:
         """`options` is from `stored.answers_to`, and `moved` gives a config file's new path."""
         for path, read in options.items():
             path = moved.get(path, path)
@@ -128,7 +140,7 @@ class Judge:
                 return f"the config option [{section}] {option} changed from {before!r} to {now!r}"
         return ""
 
-    def _changed_files(self, record: dict[str, Any], step: dict[str, Any], directory: str) -> str:
+    def _changed_files(self, record: Marker, step: StepRecord, directory: str) -> str:
         for path, before in record["inputs"].items():
             if path.startswith(f"{directory}/"):
                 now = stamp(path, directory)

@@ -11,7 +11,7 @@ import logging
 import os
 import pickle
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
 import cloudpickle
 
@@ -28,6 +28,20 @@ from watchbill.workdir.completion import AFTER_RUN
 STEP = "step.pickle"
 TASK = "task.pickle"
 VERSION = 1
+
+
+class SetUpFacts(TypedDict):
+    """What set-up leaves with a step, as `_set_up`, for its lifecycle."""
+
+    attributes: dict[str, str]  # a digest of each
+    config: str
+    awaited: list[str]  # the files that must be there before it runs
+    watched: list[str]  # the declared files that its result rests on
+    kept: list[str]  # its inputs that are outputs too, or are real files in its directory
+    # Version 1 has none of the rest.
+    links: NotRequired[dict[str, str]]  # the target of each linked input
+    roots: NotRequired[list[str]]  # see `Basis.roots`
+    asked: NotRequired[list[list[str]]]  # the questions that its setup() put to config files
 
 
 class Reference:

@@ -23,7 +23,7 @@ class PieceRecord(NamedTuple):
     call: str | None  # a digest of the function and its arguments; None until the piece finishes
     files: dict[str, str | None]  # the state of each that it wrote; None while it runs
     made: list[str]  # those among them that were not there before
-    basis: dict[str, Any] | None  # see Basis; None if it was not observed
+    basis: object  # a Basis as plain data; None if it was not observed
     values: dict[str, str]  # digests of the globals that it used, by dotted name
 
 

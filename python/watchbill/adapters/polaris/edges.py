@@ -4,18 +4,23 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Mapping
 from pathlib import PurePath
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from watchbill.base.text_files import read_bytes
+
+if TYPE_CHECKING:
+    from watchbill.base.types import StepEntry
+
+PolarisStep = Any
 
 _CHECK_RECORD = "watchbill_check.json"
 _HIDDEN_TIES = ("undeclared_read", "stray_write")
 
 
-def declared(steps: dict[str, Any]) -> dict[str, dict[str, list[str]]]:
-    """The `inputs`, `outputs` and `needs` of each step that is not cached, given in suite order.
+def declare(steps: Mapping[str, PolarisStep], entries: dict[str, StepEntry]) -> None:
+    """Fill in the inputs, outputs and needs of each step that is not cached, given in suite order.
 
     What the graph would refuse is left out, since Polaris fails one step for it or none.
     """
@@ -25,7 +30,6 @@ def declared(steps: dict[str, Any]) -> dict[str, dict[str, list[str]]]:
         for output in step.outputs:
             makers.setdefault(_located(output), path)
 
-    edges = {}
     earlier: dict[str, str] = {}  # by directory
     for path, step in running.items():
         outputs = dict.fromkeys(map(_located, step.outputs))
@@ -34,12 +38,10 @@ def declared(steps: dict[str, Any]) -> dict[str, dict[str, list[str]]]:
         earlier[os.path.realpath(step.work_dir)] = path
         needs = [other.path for other in step.dependencies.values()]
         needs += [_owner(file, earlier) for file in reads if file not in makers]
-        edges[path] = {
-            "inputs": [f for f in dict.fromkeys(reads) if f in makers or os.path.exists(f)],
-            "outputs": [file for file in outputs if makers[file] == path],
-            "needs": [each for each in dict.fromkeys(needs) if each in running and each != path],
-        }
-    return edges
+        entry = entries[path]
+        entry["inputs"] = [f for f in dict.fromkeys(reads) if f in makers or os.path.exists(f)]
+        entry["outputs"] = [file for file in outputs if makers[file] == path]
+        entry["needs"] = [each for each in dict.fromkeys(needs) if each in running and each != path]
 
 
 def _located(file: str) -> str:
@@ -79,7 +81,7 @@ def task_order(
     return {path: list(others) for path, others in after.items()}
 
 
-def shown_independent(work_dir: str, steps: dict[str, Any]) -> set[str]:
+def shown_independent(work_dir: str, steps: Mapping[str, PolarisStep]) -> set[str]:
     """The steps that `watchbill check`, since they last changed, saw keep to their declarations."""
     shown = {path for path, step in steps.items() if step.cached}
     try:
@@ -94,7 +96,7 @@ def shown_independent(work_dir: str, steps: dict[str, Any]) -> set[str]:
         return shown  # with no evidence, every task keeps its order
 
 
-def _is_clean(entry: dict[str, Any], step: Any) -> bool:
+def _is_clean(entry: Any, step: PolarisStep) -> bool:
     basis = (f"{step.work_dir}/step.pickle", os.path.join(step.base_work_dir, step.config.filepath))
     return (
         entry["files_checked"]

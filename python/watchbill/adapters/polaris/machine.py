@@ -6,13 +6,14 @@ These change Polaris's modules, so they are for processes that end with their st
 from __future__ import annotations
 
 import sys
+from collections.abc import Mapping
 from typing import Any
 
 from watchbill.adapters.polaris.pickles import Suite, read_config
 from watchbill.model.component import Component
 
 
-def describe(suite: Suite, resources: dict[str, Any]) -> Any:
+def describe(suite: Suite, resources: Mapping[str, object]) -> Any:
     """Give every component a parallel system with these resources, and return it.
 
     Polaris's own would ask the batch system again for each step. This one is of mache's class, as

@@ -6,7 +6,7 @@ import os
 from typing import Any
 
 from watchbill.base.text_files import write_atomically
-from watchbill.workdir.completion import MARKER, SIDE_FILES, VERDICT_MARKERS
+from watchbill.workdir.completion import MARKER, SIDE_FILES, VERDICT_MARKERS, Verdict
 
 
 def forget_verdict(directory: str) -> None:
@@ -21,7 +21,7 @@ def mark_complete(step: Any) -> None:
     write_atomically(f"{step.work_dir}/{MARKER}", f"{step.path} finished successfully.".encode())
 
 
-def stored_verdict(step: Any) -> tuple[dict[str, Any] | None, str]:
+def stored_verdict(step: Any) -> tuple[Verdict | None, str]:
     """The verdict of a complete step, or else None and why its marker cannot be believed."""
     if step.cached:
         return {"execution": "pass", "cached": True}, ""

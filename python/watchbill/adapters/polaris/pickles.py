@@ -11,12 +11,20 @@ import pickle
 import pickletools
 from dataclasses import dataclass
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, TypedDict
 
 from watchbill.base.errors import Refusal
-from watchbill.workdir.plan import choose_suite
+from watchbill.workdir.planner import choose_suite
 
 _HEAD = 4096  # a task's or step's component is among its first attributes
+
+
+class Payload(TypedDict):
+    """Where a step's lifecycle finds it."""
+
+    pickle: str
+    task: str
+    step: str
 
 
 @dataclass(frozen=True)

@@ -9,15 +9,13 @@ from __future__ import annotations
 import contextlib
 import os
 import pickle
-import time
 from typing import Any
 
 from watchbill.adapters.polaris import machine, pickles
 from watchbill.adapters.polaris.markers import forget_verdict, mark_complete
 from watchbill.base.errors import Refusal
 from watchbill.config import DEFAULTS
-from watchbill.lifecycle.open_files import close_files
-from watchbill.lifecycle.runner import Verdict, failure, judge
+from watchbill.lifecycle.runner import Lifecycle, StepSpec, Verdict
 from watchbill.lifecycle.waiting import await_files
 from watchbill.process import place, watch
 from watchbill.workdir.completion import AFTER_RUN
@@ -30,51 +28,49 @@ def warm(work_dir: str) -> None:
             pickles.load(f"{work_dir}/{names[0]}.pickle")
 
 
-def run_step(spec: dict[str, Any]) -> Verdict:
-    started = time.monotonic()
-    verdict: Verdict = {"execution": "pass", "error": None, "baseline": None, "properties": None}
-    try:
-        payload = spec["payload"]
+def run_step(spec: StepSpec) -> Verdict:
+    return PolarisLifecycle(spec).run()
+
+
+class PolarisLifecycle(Lifecycle):
+    def load(self) -> Any:
+        """Does what `polaris serial` has done by the time that it comes to a step."""
+        import mpas_tools.io
+
+        payload: pickles.Payload = self.spec["payload"]
         suite = pickles.load(payload["pickle"])
-        task = suite.tasks[payload["task"]]
+        self._task = task = suite.tasks[payload["task"]]
         step = task.steps[payload["step"]]
+        self.home = os.path.realpath(step.work_dir)
         forget_verdict(step.work_dir)
-        _prepare(suite, task, step, spec["available"])
-        _execute(task, step, spec)
-        close_files(os.path.realpath(step.work_dir), step.outputs)
-        judge(step, verdict)
+        machine.describe(suite, self.spec["available"])
+        machine.route_launches(step)
+        task.config = pickles.read_config(suite, task.config.filepath)
+        step.config = pickles.read_config(suite, step.config.filepath)
+        # A step that asks for a subprocess would start from its own config, and is in one already.
+        io_config = step.config if step.run_as_subprocess else task.config
+        mpas_tools.io.default_format = io_config.get("io", "format")
+        mpas_tools.io.default_engine = io_config.get("io", "engine")
+        task.logger = place.here().logger
+        os.environ["PYTHONUNBUFFERED"] = "1"
+        return step
+
+    def execute(self, step: Any) -> None:
+        from polaris.run import serial
+
+        serial.complete_step_run = _hand_over
+        # Polaris takes all that it is offered, up to its target.
+        offer = {
+            **place.available_resources(),
+            "cores_per_node": self.spec["granted"]["cpus_per_task"],
+        }
+        _await(step.inputs, "input")
+        with watch.user_code(None):
+            serial._run_step(self._task, step, False, offer, self.spec.get("log"))
+        os.chdir(getattr(self._task, "work_dir", step.work_dir))
+
+    def complete(self, step: Any) -> None:
         mark_complete(step)
-    except BaseException as error:
-        verdict.update(failure(error))
-    return {**verdict, "elapsed_seconds": time.monotonic() - started}
-
-
-def _prepare(suite: pickles.Suite, task: Any, step: Any, available: dict[str, Any]) -> None:
-    """What `polaris serial` has done by the time that it comes to a step."""
-    import mpas_tools.io
-
-    machine.describe(suite, available)
-    machine.route_launches(step)
-    task.config = pickles.read_config(suite, task.config.filepath)
-    step.config = pickles.read_config(suite, step.config.filepath)
-    # A step that asks for a subprocess would start from its own config, and is in one already.
-    io_config = step.config if step.run_as_subprocess else task.config
-    mpas_tools.io.default_format = io_config.get("io", "format")
-    mpas_tools.io.default_engine = io_config.get("io", "engine")
-    task.logger = place.here().logger
-    os.environ["PYTHONUNBUFFERED"] = "1"
-
-
-def _execute(task: Any, step: Any, spec: dict[str, Any]) -> None:
-    from polaris.run import serial
-
-    serial.complete_step_run = _hand_over
-    # Polaris takes all that it is offered, up to its target.
-    offer = {**place.available_resources(), "cores_per_node": spec["granted"]["cpus_per_task"]}
-    _await(step.inputs, "input")
-    with watch.user_code(None):
-        serial._run_step(task, step, False, offer, spec.get("log"))
-    os.chdir(getattr(task, "work_dir", step.work_dir))
 
 
 def _hand_over(step: Any) -> None:

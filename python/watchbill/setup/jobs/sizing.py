@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+
+from watchbill.workdir.catalog import StepRecord
 
 
 @dataclass
@@ -21,7 +22,7 @@ class Demand:
         self.together += minimum
 
 
-def demands_of(entries: Iterable[dict[str, Any]]) -> dict[str, Demand]:
+def demands_of(entries: Iterable[StepRecord]) -> dict[str, Demand]:
     """For the cores, GPUs and memory of these entries of the catalog."""
     demands = {name: Demand() for name in ("cores", "gpus", "memory")}
     for step in (entry["plan"] for entry in entries if not entry["cached"]):
@@ -32,8 +33,8 @@ def demands_of(entries: Iterable[dict[str, Any]]) -> dict[str, Demand]:
             target = step["ntasks"] * step["cpus_per_task"]
             demands["cores"].add(target, step["min_tasks"] * step["min_cpus_per_task"])
         demands["gpus"].add(step["gpus"], step["min_gpus"])
-        memory = step.get("memory_mib", 0)
-        demands["memory"].add(memory, step.get("min_memory_mib", memory))
+        memory = step.get("memory_mib") or 0
+        demands["memory"].add(memory, step.get("min_memory_mib") or memory)
     return demands
 
 
