@@ -9,6 +9,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+import netCDF4
+
 from harness import Row, alternate, seconds
 
 EXAMPLE = Path(__file__).parent.parent / "examples" / "ocean_analysis.py"
@@ -28,6 +30,7 @@ __main__.main()
 """
 SUITE = """
 import os, subprocess, watchbill as wb
+{imports}
 DATA = os.path.join(os.path.dirname(__file__), "data")
 PATHS = [f"{{DATA}}/{{number}}.txt" for number in range({files})]
 def read(path):
@@ -42,6 +45,7 @@ task.add_step(Opens(ocean, "opens"))
 ocean.add_task(task)
 """
 WORK = {
+    "opens 10,000 NetCDF files": "for path in PATHS: netCDF4.Dataset(path + '.nc').close()",
     "reads 10,000 files": "assert sum(map(read, PATHS))",
     "has cat read 10,000 files": "subprocess.run(['cat', *PATHS], stdout=subprocess.DEVNULL)",
     "writes 10,000 files": "for n in range(len(PATHS)): self.work_path(str(n)).write_text('x')",
@@ -71,9 +75,16 @@ def rows(quick: bool) -> Iterator[Row]:
     yield from rows_for("The ocean example", EXAMPLE, 1 if quick else 15, ("the command",))
     with tempfile.TemporaryDirectory() as directory:
         Path(directory, "data").mkdir()
+        month = netCDF4.Dataset("month", "w", format="NETCDF3_64BIT_DATA", memory=1)
+        month.createDimension("nCells", 100)
+        month.createVariable("ssh", "f8", "nCells")[:] = 0
+        contents = month.close()
         for number in range(FILES):
+            Path(directory, f"data/{number}.txt.nc").write_bytes(contents)
             Path(directory, f"data/{number}.txt").write_text("x" * 1000)
         for name, work in WORK.items():
-            (suite := Path(directory, "suite.py")).write_text(SUITE.format(files=FILES, work=work))
+            imports = "import netCDF4" if "netCDF4" in work else ""
+            text = SUITE.format(files=FILES, work=work, imports=imports)
+            (suite := Path(directory, "suite.py")).write_text(text)
             parts = ("the command", "the step alone")
-            yield from rows_for(f"A step that {name}", suite, 1 if quick else 31, parts)
+            yield from rows_for(f"A step that {name}", suite, 1 if quick else 15, parts)

@@ -261,13 +261,13 @@ def test_a_file_read_at_import_counts_for_the_steps_that_use_its_value(tmp_path)
     project = project_of(tmp_path, "TABLE = FILE.read_text()", a="TABLE", bystander="0")
     settle(project)
     project.write("data/value.txt", "newer")
-    assert settle(project) == (["a"] if sys.version_info >= (3, 12) else ["a", "bystander"])
+    assert settle(project) == ["a"]
     assert project.output("a").read_text() == "newer"
 
 
 def test_an_installed_library_counts_for_the_steps_that_use_it(tmp_path):
     project = project_of(tmp_path, "import seawater", a="seawater.density()", bystander="0")
-    project.environment["PYTHONPATH"] = str(tmp_path / "site-packages")
+    project.environment["PYTHONPATH"] = f"{tmp_path}/site-packages:{os.getenv('PYTHONPATH', '')}"
     project.write("site-packages/seawater/__init__.py", "from .state import density")
     project.write("site-packages/seawater/state.py", "def density(): return 1025")
     settle(project)

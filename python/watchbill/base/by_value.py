@@ -2,27 +2,13 @@
 
 from __future__ import annotations
 
-import dis
-from collections.abc import Iterator
-from types import CodeType, FunctionType
+from types import FunctionType
 
-from watchbill.base.fingerprint import fingerprint
+from watchbill.base.fingerprint import fingerprint, globals_read
 
 _BOOKKEEPING = frozenset(
     {"__dict__", "__weakref__", "__doc__", "__firstlineno__", "__slotnames__", "_abc_impl"}
 )
-
-
-def globals_read(function: FunctionType) -> list[str]:
-    def names(code: CodeType) -> Iterator[str]:
-        for instruction in dis.get_instructions(code):
-            if instruction.opname.endswith(("_GLOBAL", "LOAD_NAME", "_OR_GLOBALS")):
-                yield instruction.argval
-        for constant in code.co_consts:
-            if isinstance(constant, CodeType):
-                yield from names(constant)
-
-    return sorted(set(names(function.__code__)))
 
 
 def with_globals(value: object) -> object:

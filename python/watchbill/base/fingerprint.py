@@ -5,12 +5,13 @@ Pickle bytes will not do: they vary with hash seeds and with which equal objects
 
 from __future__ import annotations
 
+import dis
 import hashlib
 import os
 import pickle
 import sys
 import types
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from watchbill.base.errors import Refusal
@@ -30,6 +31,18 @@ def digest(data: str | bytes | bytearray | memoryview) -> str:
 def fingerprint(value: object) -> str:
     """Hex text that changes when the value does. A function counts by its name and its code."""
     return Fingerprinter().of(value)
+
+
+def globals_read(function: types.FunctionType) -> list[str]:
+    def names(code: types.CodeType) -> Iterator[str]:
+        for instruction in dis.get_instructions(code):
+            if instruction.opname.endswith(("_GLOBAL", "LOAD_NAME", "_OR_GLOBALS")):
+                yield instruction.argval
+        for constant in code.co_consts:
+            if isinstance(constant, types.CodeType):
+                yield from names(constant)
+
+    return sorted(set(names(function.__code__)))
 
 
 class Fingerprinter:
@@ -99,6 +112,8 @@ class Fingerprinter:
             self.modules.add(value.__module__)
             self.named.add(f"{value.__module__}.{value.__qualname__}")
             body = self._function(value) if kind is types.FunctionType else ""
+            if isinstance(value, types.FunctionType) and value.__qualname__ == "<lambda>":
+                self.named.update(f"{value.__module__}.{name}" for name in globals_read(value))
             module = FIRST_NAMES.get(value.__module__, value.__module__)
             return f"{module}:{value.__qualname__}({body})"
         if kind is types.CodeType:

@@ -93,10 +93,13 @@ class _Code:
             return f"its source changed{listed(labels)}"
         statements = [part for part in reach.parts if part.statement is None]
         for file, line, path, what in self._import_changes:
-            readers = (
-                self._then[then.home[part]].file for part in statements if line in part.lines
-            )
-            if not file or library_of(path) in reach.libraries or file in readers:
+            library = library_of(path)
+            if file:
+                readers = {then.home[part] for part in statements if line in part.lines}
+                counts = library in reach.libraries or file in (self._then[n].file for n in readers)
+            else:  # which statement read it is unknown, but that must have called something
+                counts = library is not None or any(part.callees for part in statements)
+            if counts:
                 return f"{shorten(path)}, which its code used as it was imported, {what}"
         return ""
 

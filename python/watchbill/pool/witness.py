@@ -15,7 +15,7 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import Any
 
-from watchbill.base.by_value import globals_read
+from watchbill.base.fingerprint import globals_read
 from watchbill.pool.pickling import goes_by_name
 
 _IMMUTABLE = frozenset(
