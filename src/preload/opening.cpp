@@ -9,16 +9,35 @@
 
 #include "preload/hook.hpp"
 #include "preload/journal.hpp"
+#include "preload/transfers.hpp"
 
 namespace watchbill::observe {
 namespace {
 
+// By the directories that the path passes through after its last "..", however they are spelt.
+bool passes_through_step_directory(const FullPath& path) {
+  struct stat home;
+  if (step_directory().empty() || !status_of(AT_FDCWD, step_directory().data(), home)) return false;
+  const auto last_climb = path.text().rfind("/../");
+  const std::size_t shortest = last_climb == std::string_view::npos ? 1 : last_climb + 3;
+  std::array<char, PATH_MAX> above;
+  std::memcpy(above.data(), path.c_str(), path.text().size());
+  for (std::size_t end = path.text().size(); end-- > shortest;) {
+    if (above[end] != '/') continue;
+    above[end] = '\0';
+    struct stat status;
+    if (status_of(AT_FDCWD, above.data(), status) && status.st_ino == home.st_ino &&
+        status.st_dev == home.st_dev) {
+      return true;
+    }
+  }
+  return false;
+}
+
 // Whether the path seems to be in the step's directory, but leads by a link to a file elsewhere
 // that was there before the attempt. `own` is the status of the path's last part.
 bool leads_to_an_input(const FullPath& path, const struct stat& own) {
-  const auto home = step_directory();
-  if (home.empty() || !path.text().starts_with(home) ||
-      std::strstr(path.c_str(), "/../") != nullptr || nanoseconds(own.st_mtim) >= attempt_began()) {
+  if (nanoseconds(own.st_mtim) >= attempt_began() || !passes_through_step_directory(path)) {
     return false;
   }
   const auto file =
@@ -27,21 +46,22 @@ bool leads_to_an_input(const FullPath& path, const struct stat& own) {
   const bool is_file = status_of(file, status) && S_ISREG(status.st_mode);
   const FullPath real(file);
   syscall(SYS_close, file);
-  return is_file && real && !real.text().starts_with(home);
+  return is_file && real && !real.text().starts_with(step_directory());
 }
 
-void note_reading(const FullPath& path, int descriptor, int error) {
+void note_reading(const FullPath& path, int descriptor, int error, Kind kind = Kind::read) {
   struct stat status;
   if (descriptor >= 0 && status_of(descriptor, status)) {
-    note_status(Kind::read, path, &status);
+    note_status(kind, path, &status);
   } else if (descriptor < 0 && (error == ENOENT || error == ENOTDIR)) {
     note_status(Kind::read, path, nullptr);
   }
 }
 
-// `open` makes the call, and returns its descriptor.
+// `open` makes the call, and returns its descriptor. A stream's reads and writes pass no hook.
 template <typename Open>
-int observe_open(int directory, const char* name, int flags, const Open& open) {
+int observe_open(int directory, const char* name, int flags, const Open& open,
+                 bool is_stream = false) {
   if (!observing() || (flags & O_TMPFILE) == O_TMPFILE) return open();
   SavedErrno saved;
   const FullPath path(directory, name);
@@ -57,6 +77,10 @@ int observe_open(int directory, const char* name, int flags, const Open& open) {
   const int descriptor = open();
   saved.value = errno;
   if (!path) return descriptor;
+  if (existed && !is_stream && (flags & (O_ACCMODE | O_TRUNC)) == O_RDWR && await_use(descriptor)) {
+    note_reading(path, descriptor, 0, Kind::looked);
+    return descriptor;
+  }
   if (writes && descriptor >= 0) note_change(existed ? Kind::modified : Kind::created, path);
   if (!writes || ((flags & O_ACCMODE) != O_WRONLY && (flags & (O_TRUNC | O_EXCL)) == 0)) {
     note_reading(path, descriptor, saved.value);
@@ -69,10 +93,13 @@ FILE* observe_stream(const char* name, const char* mode, const Open& open) {
   int flags = std::strchr(mode, '+') != nullptr ? O_RDWR : *mode == 'r' ? O_RDONLY : O_WRONLY;
   if (*mode != 'r') flags |= O_CREAT | (*mode == 'w' ? O_TRUNC : 0);
   FILE* stream = nullptr;
-  observe_open(AT_FDCWD, name, flags, [&] {
-    stream = open();
-    return stream != nullptr ? fileno(stream) : -1;
-  });
+  observe_open(
+      AT_FDCWD, name, flags,
+      [&] {
+        stream = open();
+        return stream != nullptr ? fileno(stream) : -1;
+      },
+      true);
   return stream;
 }
 

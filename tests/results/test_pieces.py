@@ -138,7 +138,7 @@ def frames(tmp_path):
         project.write(number, "old")
 
     def run(*words, status=0):
-        assert "note:" not in project.run(*words, status=status)
+        assert ".kept" not in project.run(*words, status=status)
         directory = project.output("a", "frames")
         return {name: (directory / name).read_text() for name in sorted(os.listdir(directory))}
 

@@ -93,7 +93,7 @@ self.add_input_file("namelist", target=TOP / "defaults", copy=True)"""
     project.environment.pop("DIE", None)
     mine = project.write("work/ocean/a/notes.txt", "mine")
     for _ in range(2):
-        assert "note:" not in project.run("--rerun", "a")
+        assert ".kept" not in project.run("--rerun", "a")
         assert project.output("a").read_text() == "line\n defaults edited\n"
         assert len(list(project.output("a", "frames/deep").iterdir())) == 1
     assert mine.read_text() == "mine"
@@ -159,7 +159,7 @@ def test_a_file_that_setup_writes_and_the_step_edits_does_not_make_it_run_each_t
     project = one_step(tmp_path, run, 'self.work_path("namelist").write_text(os.environ["TEXT"])')
     for text, reruns in (("one", False), ("one", False), ("two", True)):
         project.environment["TEXT"] = text
-        assert "note:" not in project.run()
+        assert ".kept" not in project.run()
         assert bool(project.reasons()) == reruns
     assert project.output("a", "namelist").read_text() == "two at run time"
 
@@ -169,7 +169,7 @@ def test_an_output_that_is_a_linked_input_is_a_copy_of_it(tmp_path):
     project = one_step(tmp_path, 'open("mesh", "a").write(" culled")', setup)
     original = project.write("mesh", "mesh")
     for words in ((), (), ("--rerun", "a")):
-        assert "note:" not in project.run(*words)
+        assert ".kept" not in project.run(*words)
         assert project.output("a", "mesh").read_text() == "mesh culled"
         assert original.read_text() == "mesh"
 

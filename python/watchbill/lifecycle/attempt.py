@@ -8,7 +8,6 @@ import resource
 import time
 from collections.abc import Iterator
 
-from watchbill.base.errors import Refusal
 from watchbill.base.replacing import remove
 from watchbill.base.scratch import SCRATCH, close_scratch, open_scratch
 from watchbill.base.text_files import read_bytes, write_atomically
@@ -63,7 +62,7 @@ class Attempt(Lifecycle):
 
     def _prepare(self, step: Step, payload: Payload) -> None:
         home, files, facts = self.home, self._files, self._facts
-        files.recover(step.outputs, payload["last_run_ended"])
+        files.recover(step.outputs, payload["run_ends"])
         for record in piece_records.all_in(home) if payload.get("rerun") else ():
             remove(record)
         files.restore_originals()
@@ -113,13 +112,11 @@ class Attempt(Lifecycle):
                 raise
         if failure is None:
             require_room(seen)
-        elif seen.refused:
-            path = min(seen.refused)
-            raise Refusal(
-                f"it failed after it tried to write to {path}, "
-                f"which is a link to {os.path.realpath(path)}",
-                "declare that file as an output too, or take it with copy=True, to edit a copy",
-            ) from failure
+        for path in seen.refused if failure is not None else ():
+            self._tell(
+                f"it was not allowed to open {path}, which is a link to {os.path.realpath(path)}, "
+                "for writing; to edit a copy, declare it as an output too, or give it copy=True"
+            )
 
     def complete(self, step: Step) -> None:
         if imports.snapshot is None:  # nothing was observed, as under `watchbill check`
@@ -127,7 +124,7 @@ class Attempt(Lifecycle):
         facts, home = self._facts, self.home
         # An input that the step itself changes would otherwise make it stale for ever.
         written = self._files.made.noted
-        changed = written.union(facts["kept"], *map(directories_of, written))
+        changed = written.union(facts["kept"], self._seen.changed, *map(directories_of, written))
         self._inputs |= {path: stamp(path, home) for path in changed & self._inputs.keys()}
         roots = facts.get("roots", list(imports.snapshot.modules))
         basis = Basis.of(self._seen, imports.snapshot, roots, f"{step.base_work_dir}/{SNAPSHOTS}")

@@ -32,9 +32,12 @@ class Basis:
         for directory in reads.stamps.keys() & imports.rewritten.keys():
             reads.count_by_contents(directory, imports.rewritten[directory])
 
-        # Python reads a module's file for a warning or a traceback, which is no use of its code.
-        sources = {file: stamp for file, stamp in seen.sources.items() if file not in loaded.files}
-        names = {file: name for file, name in seen.noted("module") if name.strip("_") != "main"}
+        # Python reads a file for a warning or a traceback, which is no use of its code.
+        executed = seen.noted("module")
+        known = loaded.files | ({file for file, *_ in seen.noted("ran")} - {f for f, _ in executed})
+        known -= {file for file, name in executed if name == "__main__"}
+        sources = {file: stamp for file, stamp in seen.sources.items() if file not in known}
+        names = {file: name for file, name in executed if name != "__main__"}
         late = {
             names.get(file, file): as_loaded(file, stamp)
             for file, stamp in sources.items()

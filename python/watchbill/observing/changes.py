@@ -41,6 +41,11 @@ class Changes:
             return f"{self._shorten(path)}, which it used, {what}"
         return ""
 
+    def is_redeclared(self, basis: Basis) -> bool:
+        """Whether an edit has touched the methods that declare the step, or their helpers."""
+        code = self._code(basis.code, basis.late_code)
+        return code is not None and code.is_redeclared(basis)
+
     def _compare(self, key: str, late_key: str | None) -> _Code | None:
         loaded, late = self._load(key), self._load(late_key) if late_key else Snapshot()
         return _Code(loaded, late, self._source) if loaded and late else None
@@ -72,6 +77,12 @@ class _Code:
             self._reasons[key] = self._judge(basis, shorten)
         return self._reasons[key]
 
+    def is_redeclared(self, basis: Basis) -> bool:
+        if not self._edited or not self.reason(basis, str):
+            return False
+        reaches = (self._reach(program, basis) for program in self._programs)
+        return bool(self._differences(*(reach.declarations() for reach in reaches)))
+
     @functools.cached_property
     def _programs(self) -> tuple[Program, Program]:
         from watchbill.observing.program import Program
@@ -89,14 +100,21 @@ class _Code:
                 return f"its source changed ({os.path.basename(file)})"
 
         reach, reach_now = self._reach(then, basis), self._reach(now, basis)
-        if labels := self._differences(reach.with_declarations(), reach_now.with_declarations()):
+        if labels := self._differences(
+            *(each.parts | each.declarations() for each in (reach, reach_now))
+        ):
             return f"its source changed{listed(labels)}"
         statements = [part for part in reach.parts if part.statement is None]
         for file, line, path, what in self._import_changes:
             library = library_of(path)
             if file:
-                readers = {then.home[part] for part in statements if line in part.lines}
-                counts = library in reach.libraries or file in (self._then[n].file for n in readers)
+                readers = [part for part in then.statements_in(file) if line in part.lines]
+                # What an import read counts for every module that makes the same import.
+                imported = {
+                    library,
+                    *(each for part in readers for each in then.libraries_of(part)),
+                }
+                counts = bool(imported & reach.libraries or reach.parts.intersection(readers))
             else:  # which statement read it is unknown, but that must have called something
                 counts = library is not None or any(part.callees for part in statements)
             if counts:

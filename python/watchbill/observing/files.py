@@ -15,7 +15,7 @@ from watchbill.observing.places import is_irrelevant, is_users_source
 
 # These come and go in a work directory as watchbill does its own work.
 _OUR_NAMES = (".placed.json", ".tmp", "polaris_step_complete.log", "step.pickle", "__pycache__")
-_OUR_ENDINGS = ("_events.jsonl", "_results.json", "_output_for_pr.md")
+_RUN_FILES = ("_events.jsonl", "_results.json", "_output_for_pr.md")
 _EVERYONES = ("/", "/tmp", "/var/tmp")  # MPI libraries search these for each other
 
 
@@ -33,7 +33,7 @@ class Reads:
         reads = cls({place: text for place, text in seen.files.items() if not is_irrelevant(place)})
         for directory, text in list(reads.stamps.items()):
             if ".tmp\0present" in text or ".placed.json\0" in text:
-                reads.take(directory, set(filter(_is_ours, text.split("\0")[::2])))
+                reads.take(directory, _ours_among(text.split("\0")[::2]))
         for path, stamp in seen.sources.items():
             if not is_users_source(path) and not is_irrelevant(os.path.dirname(path)):
                 reads.add(path, stamp)
@@ -97,7 +97,8 @@ class Reads:
             if not has_stamp(path, stamp) and _digest_of(path) not in digests:
                 yield path, "changed" if os.path.exists(path) else "is gone"
         for directory, names in self.listings.items():
-            if not os.path.isdir(directory) or _names_digest(os.listdir(directory)) != names:
+            is_readable = os.path.isdir(directory) and os.access(directory, os.R_OK)
+            if not is_readable or _names_digest(os.listdir(directory)) != names:
                 yield f"{directory}/", "holds other files now"
 
 
@@ -112,15 +113,18 @@ def _digest_of(path: str) -> str:
     return ""
 
 
-def _is_ours(name: str) -> bool:
-    return name.startswith(".watchbill") or name in _OUR_NAMES or name.endswith(_OUR_ENDINGS)
+def _ours_among(names: list[str]) -> set[str]:
+    ours = {name for name in names if name.startswith(".watchbill") or name in _OUR_NAMES}
+    if ".placed.json" in ours:
+        suites = (
+            name.removesuffix(_RUN_FILES[0]) for name in names if name.endswith(_RUN_FILES[0])
+        )
+        ours.update(suite + ending for suite in suites for ending in _RUN_FILES)
+    return ours
 
 
 def _names_digest(names: list[str]) -> str:
-    text = "\0".join(sorted(names))
-    if any(mark in text for mark in (".watchbill", *_OUR_NAMES, *_OUR_ENDINGS)):
-        text = "\0".join(sorted(name for name in names if not _is_ours(name)))
-    return digest(text)
+    return digest("\0".join(sorted(set(names) - _ours_among(names))))
 
 
 def _as_listed(directory: str, when: int, modified: int, seen: Seen) -> str:
@@ -129,10 +133,10 @@ def _as_listed(directory: str, when: int, modified: int, seen: Seen) -> str:
     if os.stat(directory).st_mtime_ns == modified:
         return _names_digest(names)
     real = os.path.realpath(directory)
-    own = seen.made | seen.changed
+    own, ours = seen.made | seen.changed, _ours_among(names)
 
     def came_later(name: str) -> bool:
-        if _is_ours(name) or f"{directory}/{name}" in own or f"{real}/{name}" in own:
+        if name in ours or f"{directory}/{name}" in own or f"{real}/{name}" in own:
             return False
         return os.lstat(f"{directory}/{name}").st_ctime_ns > when
 

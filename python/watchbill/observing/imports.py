@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Sequence
 from types import CodeType
 
 from watchbill.observing import calls, journal, places
@@ -21,6 +22,16 @@ def count_as_rewritten(paths: Iterable[str]) -> None:
         rewritten.setdefault(directory, set()).add(name)
 
 
+class _MissingModules:
+    """The last finder. It looks where a missing module could be put, so that this is observed."""
+
+    @staticmethod
+    def find_spec(name: str, path: Sequence[str] | None, target: object = None) -> None:
+        for directory in sys.path if path is None else path:
+            if places.is_users_source(file := f"{directory}/{name.rpartition('.')[2]}.py"):
+                os.path.exists(file)
+
+
 class ImportWatch:
     """Sees what each top-level statement reads, so that this counts only for steps that use it."""
 
@@ -32,6 +43,7 @@ class ImportWatch:
 
     def __enter__(self) -> None:
         journal.run_began = journal.file_clock()
+        sys.meta_path.append(_MissingModules())
         journal.start(everywhere=True)
         calls.watch(self._started)
         if calls.tool is not None:

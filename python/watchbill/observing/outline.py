@@ -12,6 +12,7 @@ import functools
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from watchbill.base.fingerprint import digest
 
@@ -20,6 +21,19 @@ ANY_MODULE: Chain = ("*",)
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _OWN_NAMESPACE = frozenset({"globals", "eval", "exec"})
+_PURE_METHODS = frozenset({*dir(str), *dir(Path), "items", "keys", "values", "get", "copy"})
+# These act on files or print. The process is the same afterwards.
+_WITHOUT_STATE = (
+    "makedirs",
+    "mkdir",
+    "rmtree",
+    "symlink",
+    "system",
+    "info",
+    "debug",
+    "warning",
+    "warn",
+)
 _IMPORTERS = frozenset({"import_module", "__import__"})
 
 
@@ -33,6 +47,7 @@ class Part:
     binds: set[str] = field(default_factory=set)  # names of the module
     uses: set[Chain] = field(default_factory=set)
     changes: set[Chain] = field(default_factory=set)  # what it may alter in place
+    touches: set[Chain] = field(default_factory=set)  # the same, if that is no library
     calls: set[Chain] = field(default_factory=set)  # called for their effect alone
     callees: set[Chain] = field(default_factory=set)  # called in any way
     functions: list[Part] = field(default_factory=list)  # those defined directly in it
@@ -99,6 +114,8 @@ class _Reader:
             return self._definition(node, scope)
         if isinstance(node, ast.Call) and (called := _words(node.func)):
             scope.part.callees |= self._chains(called, scope)
+            if called[1:] and called[-1] not in _PURE_METHODS and scope.part.statement is None:
+                scope.part.touches |= self._chains(called[:-1], scope)
         if isinstance(node, ast.Lambda) and not scope.prefix:
             self._lambda(node, scope)
         elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
@@ -138,6 +155,8 @@ class _Reader:
                 self._change(source, scope, follows_aliases=False)
 
     def _call_for_effect(self, call: ast.Call, scope: _Scope) -> None:
+        if _root_words(call.func)[-1:] in [(name,) for name in _WITHOUT_STATE]:
+            return
         if words := _root_words(call.func):
             scope.part.calls |= self._chains(words, scope)
         if isinstance(call.func, ast.Attribute):
@@ -166,8 +185,7 @@ class _Reader:
             called = decorator.func if isinstance(decorator, ast.Call) else decorator
             if words := _root_words(called):
                 scope.part.callees |= self._chains(words, scope)
-                if words[1:] and words[0] not in scope.imported:
-                    scope.part.changes |= self._chains(words, scope)
+                scope.part.touches |= self._chains(words, scope) if words[1:] else set()
         body, node.body = node.body, []
         for child in ast.iter_child_nodes(node):
             self._visit(child, scope)
@@ -179,6 +197,8 @@ class _Reader:
             lines = range(node.lineno, (node.end_lineno or 0) + 1)
             part = Part(name, lines, scope.part.statement or scope.part, scope.in_class)
             scope.part.functions.append(part)
+            if any("cache" in ast.unparse(each) for each in node.decorator_list):
+                part.touches.add((*self._module, name.partition(".")[0]))  # a call fills it
             self._outline.functions.setdefault(name, []).append(part)
             arguments = {each.arg for each in ast.walk(node.args) if isinstance(each, ast.arg)}
             local = (scope.local | arguments | _bound_in(body)) - _declared_global(body)

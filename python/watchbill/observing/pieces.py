@@ -7,15 +7,19 @@ the state of the user's modules changed counts for every later piece of that wor
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import functools
+import os
+import sys
 import threading
 from collections.abc import Iterator
-from types import ModuleType
+from types import FunctionType, ModuleType
 
 from watchbill.base.fingerprint import Fingerprinter, fingerprint
 from watchbill.observing import calls, imports, journal
 from watchbill.observing.basis import Basis, unwatched
 from watchbill.observing.changes import Changes
+from watchbill.observing.places import is_users_source
 from watchbill.observing.snapshot import Snapshot, as_loaded, users_modules
 
 _LOOKUPS = ("getattr", "vars", "globals", "__dict__", "eval")  # these take a name as text
@@ -25,7 +29,7 @@ class PieceWatch:
     """One for each worker. `since` is a time before it imported any of the user's modules."""
 
     def __init__(self, since: int) -> None:
-        self._since = since
+        self.since = since
         self._lock = threading.RLock()
         self._changes = functools.cache(Changes)
         self._running: set[Observation] = set()
@@ -42,16 +46,15 @@ class PieceWatch:
     def take_in_modules(self) -> None:
         """Those that were imported since, as by unpickling a function."""
         with self._lock, journal.paused():
+            self.values |= {name: each for name, each in _extensions() if name not in self.values}
             known = self.snapshot.modules
             new = {name: each for name, each in users_modules().items() if name not in known}
             if not new:
                 return
-            loaded = {
-                name: as_loaded(str(m.__file__), since=self._since) for name, m in new.items()
-            }
+            loaded = {name: as_loaded(str(m.__file__), since=self.since) for name, m in new.items()}
             self.snapshot = Snapshot(known | loaded, reads=self.snapshot.reads)
             for name, value in _globals(new).items():
-                if not callable(value) and not isinstance(value, ModuleType):
+                if _is_data(value):
                     with contextlib.suppress(Exception):  # a lock or a connection is no value
                         self.values[name] = fingerprint(value)
 
@@ -121,9 +124,8 @@ class Observation:
             whole = {root: each for root, each in users_modules().items() if root in roots}
             roots -= whole.keys()
             roots.update(name for name in _globals(whole) if name.rpartition(".")[2] in words)
-            values = {
-                name: each for name, each in values.items() if name.rpartition(".")[2] in words
-            }
+            used = {name for name in values if name[0] == "/" or name.rpartition(".")[2] in words}
+            values = {name: values[name] for name in used}
         return Basis.of(seen, watch.snapshot, roots, store), values
 
 
@@ -136,19 +138,36 @@ def _globals(modules: dict[str, ModuleType]) -> dict[str, object]:
     }
 
 
+def _is_data(value: object) -> bool:
+    is_code = isinstance(value, ModuleType | type | FunctionType) or hasattr(value, "__wrapped__")
+    return not is_code and not isinstance(value, ctypes.CDLL)  # which holds an address
+
+
+def _extensions() -> Iterator[tuple[str, str]]:
+    """The user's own compiled modules, each with its time."""
+    for module in list(sys.modules.values()):
+        file = vars(module).get("__file__") if type(module) is ModuleType else None
+        if isinstance(file, str) and file.endswith(".so") and is_users_source(f"{file}.py"):
+            yield file, str(os.path.getmtime(file)) if os.path.exists(file) else ""
+
+
 def _cached(value: object) -> int:
     return value.cache_info().currsize if hasattr(type(value), "cache_info") else 0  # type: ignore[attr-defined]
 
 
-def _members(kind: type) -> list[object]:
-    return [each for name, each in list(vars(kind).items()) if not name.startswith("__")]
+def _members(value: object) -> list[object]:
+    """Of a class, or of an instance of one of the user's."""
+    home = getattr(sys.modules.get(type(value).__module__), "__file__", None) or ""
+    has_own = isinstance(value, type) or is_users_source(home)
+    members = getattr(value, "__dict__", {}) if has_own else {}
+    return [each for name, each in list(members.items()) if not name.startswith("__")]
 
 
 def _state() -> dict[str, tuple[int, int]]:
     """Changes when a module is loaded, a global is set, or a container or a cache grows."""
     state = {}
     for name, value in _globals(users_modules()).items():
-        inner = _members(value) if isinstance(value, type) else [value]
+        inner = [value, *_members(value)]
         sizes = (
             len(each) if isinstance(each, dict | list | set) else _cached(each) for each in inner
         )

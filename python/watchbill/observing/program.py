@@ -51,6 +51,7 @@ class Program:
         self.ran_earlier = self.named(at_set_up) | (
             called if at_import is None else self._seen_at_import
         )
+        self.ran_earlier |= self._compiled()
         self._callers: dict[Name, list[Part]] = defaultdict(list)
         self._users: dict[Name, list[Part]] = defaultdict(list)
         self._changers: dict[Name, list[Part]] = defaultdict(list)
@@ -67,6 +68,15 @@ class Program:
             for name, _ in (ran or {}).get(file, ())
             for part in self.outlines[module].functions.get(name, ())
         }
+
+    def statements_in(self, file: str) -> Iterator[Part]:
+        for module, outline in self.outlines.items():
+            yield from outline.statements if self.modules[module].file == file else ()
+
+    def libraries_of(self, statement: Part) -> set[str]:
+        """Those that it imports."""
+        chains = ((*self.home[statement].split("."), name) for name in statement.binds)
+        return {each for chain in chains for each in self.resolve(chain).libraries}
 
     def binders(self, name: Name) -> list[Part]:
         return self._binding.get(name, [])
@@ -112,12 +122,25 @@ class Program:
             called |= fresh
         return called
 
+    def _compiled(self) -> set[Part]:
+        """The functions that a library is handed, and may run without Python, as Numba does."""
+        handed: set[Part] = set()
+        for part in self.home:
+            libraries = {each for chain in part.callees for each in self.resolve(chain).libraries}
+            others = libraries - sys.stdlib_module_names - {"watchbill"}
+            if "numba" in others or (others and part.statement is None):
+                named = (each for chain in part.uses for each in self.definitions(chain))
+                handed.update(part.functions, named)
+        return handed | self._called_by(list(handed))
+
     def _index(self, part: Part) -> bool:
         """For code that runs at import. Returns whether it alters a library, and so the process."""
         for table, chains in ((self._callers, part.callees), (self._users, part.uses)):
             for name in {name for chain in chains for name in self.resolve(chain).names}:
                 table[name].append(part)
-        for name in {name for chain in part.changes for name in self.resolve(chain).names}:
+        for name in {
+            name for chain in part.changes | part.touches for name in self.resolve(chain).names
+        }:
             if name[1] not in self.outlines[name[0]].imported:
                 self._changers[name].append(part)
         altered = {

@@ -40,8 +40,8 @@ class Reach:
             if (part := self._waiting.pop()) not in self.parts:
                 self._add(part)
 
-    def with_declarations(self) -> set[Part]:
-        """Adds the methods that declared the step, and their helpers, but not the data they used.
+    def declarations(self) -> set[Part]:
+        """The methods that declared the step, and their helpers, but not the data they used.
 
         What they made of that is in the step's attributes. Following it would lead, by way of the
         component, to the declaration of every other step.
@@ -53,7 +53,7 @@ class Reach:
             fresh = {part for part in helpers - found if self._may_have_run(part)}
             found |= fresh
             waiting += fresh
-        return self.parts | found
+        return found
 
     def _may_have_run(self, function: Part) -> bool:
         return not self._is_exact or function in self._program.ran_earlier

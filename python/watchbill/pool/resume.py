@@ -123,11 +123,16 @@ class _Piece:
         before = {
             path: version for each in self._outputs for path, version in versions(each).items()
         }
-        # If it fails or is killed, these are known to be its own.
+        # If it is killed, these are known to be its own.
         new = [path for path in self._outputs if path not in before]
         self._write(None, self._on_record(before) | dict.fromkeys(new), new)
-        with self._keeping_strangers(), self._watch.piece() as observation:
-            result = call()
+        try:
+            with self._keeping_strangers(), self._watch.piece() as observation:
+                result = call()
+        except BaseException:
+            left = {path: state_of(path) for output in new for path in tree(output)}
+            self._write(None, self._on_record(before) | left, list(left))
+            raise
         require_room(seen := observation.seen())
 
         written = set()
@@ -153,8 +158,15 @@ class _Piece:
         """It starts as it did the first time. Another function may be here to edit the files."""
         if (record := self._record) is None or record.function not in ("", self._name):
             return
+        is_retry = os.stat(self._file).st_mtime_ns >= self._watch.since
         for output in sorted(record.made, reverse=True):
-            for path in reversed(tree(output)) if record.files[output] is None else [output]:
+            was_killed = record.files[output] is None
+            if (
+                was_killed and not is_retry and os.path.lexists(output)
+            ):  # and it may have been edited
+                os.rename(output, kept := spare_name(output))
+                print_note(f"{output} is from a piece that was killed; it is now {kept}")
+            for path in reversed(tree(output)) if was_killed else [output]:
                 if state_of(path) == DIRECTORY:
                     if self._step is None and not os.listdir(path):
                         os.rmdir(path)
@@ -168,9 +180,9 @@ class _Piece:
     @contextlib.contextmanager
     def _keeping_strangers(self) -> Iterator[None]:
         """A file that is not on record is copied. It stays too, since the piece may edit it."""
-        strangers = (
-            set(filter(os.path.isfile, self._outputs)) - self._on_record(self._outputs).keys()
-        )
+        known = self._record.files if self._record else {}
+        paths = [*self._outputs, *(path for path in known if known[path] != ANY_STATE)]
+        strangers = set(filter(os.path.isfile, paths)) - self._on_record(paths).keys()
         copies = {path: shutil.copy2(path, spare_name(path)) for path in sorted(strangers)}
         try:
             yield

@@ -14,7 +14,7 @@ from watchbill.workdir.step_files import HIDDEN, StepFiles, hiding_place
 _MOST_NAMED = 5
 
 
-def clean(directories: set[str], others: set[str], ended: int) -> None:
+def clean(directories: set[str], others: set[str], ended: list[int]) -> None:
     """`others` are the directories of all other tasks and steps, which may lie inside these.
 
     For `ended`, see `StepFiles.recover`.
@@ -24,6 +24,7 @@ def clean(directories: set[str], others: set[str], ended: int) -> None:
         files = StepFiles(directory)
         files.recover([], ended)
         files.restore_originals()
+        files.made.unlock()
         with files.made as made:
             for path in sorted(made.files, reverse=True):
                 if made.origin(path) == BY_STEP:

@@ -13,6 +13,7 @@ from watchbill.base.fingerprint import fingerprint
 from watchbill.base.text_files import read_bytes
 from watchbill.setup.discovery import Source
 from watchbill.workdir.catalog import CodeRecord
+from watchbill.workdir.completion import digest_of_files
 
 
 class CodeIndex:
@@ -34,7 +35,7 @@ class CodeIndex:
         if known not in self._keys:
             entry = self._entry(*known)
             self._keys[known] = fingerprint(entry)
-            self.table[self._keys[known]] = entry
+            self.table[self._keys[known]] = {**entry, "digest": digest_of_files(entry["files"])}
         return self._keys[known]
 
     def _entry(self, kind: type, modules: frozenset[str]) -> CodeRecord:

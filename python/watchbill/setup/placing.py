@@ -44,7 +44,7 @@ def link_input(made: Made, target: str, path: str) -> bool:
 
 
 def drop_old_links(made: Made) -> None:
-    """Those of inputs that the step no longer declares, which it might now write through."""
+    """Those of the inputs that this set-up has not linked."""
     for path in made.files.keys() - made.noted:
         if made.origin(path) == AS_INPUT:
             made.discard(path)

@@ -29,12 +29,12 @@ from watchbill.setup.inputs import place_files
 from watchbill.setup.jobs.scripts import link_load_script, write_scripts
 from watchbill.setup.jobs.sizing import demands_of
 from watchbill.setup.machines import find_machine
-from watchbill.setup.placing import link_unless_replaced, made_in, save_records
+from watchbill.setup.placing import drop_old_links, link_unless_replaced, made_in, save_records
 from watchbill.setup.request import Request
 from watchbill.setup.selection import Choice, settle_caching
 from watchbill.workdir import pickles
 from watchbill.workdir.catalog import STATE, Catalog
-from watchbill.workdir.completion import MARKER, last_run_ended
+from watchbill.workdir.completion import MARKER, run_ends
 from watchbill.workdir.made import BY_SETUP_METHOD, is_within, stamp
 from watchbill.workdir.migration import migrate
 from watchbill.workdir.planner import LOGS, step_names
@@ -134,7 +134,7 @@ class SetUp:
         chosen.update(*before)
         others = (catalog.tasks.keys() | catalog.steps.keys()) - chosen
         ours, theirs = ({f"{self.work_dir}/{path}" for path in each} for each in (chosen, others))
-        clean(ours, theirs, last_run_ended(self.work_dir))
+        clean(ours, theirs, run_ends(self.work_dir, self.work_dir, remember=False))
 
     @contextlib.contextmanager
     def users_code(self, member: Member | None = None) -> Iterator[None]:
@@ -227,6 +227,7 @@ class SetUp:
             with os.scandir(step.work_dir) as entries:
                 return {e.path: None if e.is_dir() else stamp(e.path) for e in entries}
 
+        drop_old_links(made_in(step.work_dir))  # or it might write through one
         before = contents()
         with self.users_code(step):
             step.setup()

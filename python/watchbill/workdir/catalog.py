@@ -54,6 +54,7 @@ class CodeRecord(TypedDict):
     """What must be imported to unpickle a set of steps, and the source files that leads to."""
 
     files: list[str]
+    digest: NotRequired[str]  # of those files at set-up
     imports: dict[str, str | None]  # a module's file, if it cannot be found by its name
     path: list[str]
 

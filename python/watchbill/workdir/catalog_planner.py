@@ -12,7 +12,7 @@ from watchbill.base.errors import Refusal
 from watchbill.config import Config
 from watchbill.observing.basis import Basis
 from watchbill.workdir.catalog import Catalog, StepRecord
-from watchbill.workdir.completion import MARKER, RUN_FILES, Judge, last_run_ended
+from watchbill.workdir.completion import MARKER, RUN_FILES, Judge, run_ends
 from watchbill.workdir.made import Made
 from watchbill.workdir.migration import migrate
 from watchbill.workdir.planner import LOGS, Planner, choose_suite, step_names
@@ -25,16 +25,16 @@ class Payload(TypedDict):
     """What the plan hands to a step's lifecycle."""
 
     directory: str
-    last_run_ended: int
+    run_ends: list[int]
     source: NotRequired[str]  # for a pool step: see `Judge.source_digest`
     rerun: NotRequired[bool]  # the command line adds this for --rerun
 
 
 class StaleSetUp(Refusal):
-    """An option that a step's setup() read has been edited since."""
+    """Something that a step's set-up used has been edited since."""
 
-    def __init__(self, suite: str, step: str, reason: str) -> None:
-        super().__init__(f"{reason}, and the setup() of step '{step}' reads it", "set up again")
+    def __init__(self, suite: str, cause: str) -> None:
+        super().__init__(cause, "set up again")
         self.suite = suite
 
 
@@ -42,7 +42,7 @@ class CatalogPlanner(Planner):
     def __init__(self, catalog: Catalog, directory: str, mode: str, suite: str | None) -> None:
         self.catalog = catalog
         self.judge = Judge(catalog.work_dir, catalog.code)
-        self.last_run_ended = last_run_ended(directory)
+        self.run_ends = run_ends(catalog.work_dir, directory, remember=mode != "plan")
         self.makers: dict[str, str] = {}  # of each file that a step outside the run makes
         self.bases: dict[str, Basis] = {}  # what each step was last seen to use
 
@@ -113,11 +113,13 @@ class CatalogPlanner(Planner):
         step["follows"] = [other for other in step.get("follows") or () if other in in_run]
         edit = self.mode != "plan" and self.judge.changed_options(record.get("options", {}), {})
         if edit:
-            raise StaleSetUp(record["suite"], path, edit)
+            raise StaleSetUp(record["suite"], f"{edit}, and the setup() of step '{path}' reads it")
         step["finished"], step["rerun_reason"], basis = self.judge.standing(directory, record)
         if basis is not None:
             self.bases[path] = basis
-        payload: Payload = {"directory": directory, "last_run_ended": self.last_run_ended}
+            if self.mode != "plan" and self.judge.is_redeclared(basis, record):
+                raise StaleSetUp(record["suite"], f"the code that declares step '{path}' changed")
+        payload: Payload = {"directory": directory, "run_ends": self.run_ends}
         if pool := step.get("pool"):
             step["pool"] = {**pool, "engine": self.engine(record)}
             payload["source"] = self.judge.source_digest(record["code"])

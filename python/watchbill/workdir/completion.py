@@ -9,13 +9,13 @@ from typing import Any, NamedTuple, NotRequired, TypedDict
 
 from watchbill.base.fingerprint import digest
 from watchbill.base.spelling import listed
-from watchbill.base.text_files import read_bytes, read_text, write_atomically
+from watchbill.base.text_files import read_bytes, read_text, write_atomically, write_if_changed
 from watchbill.config import stored
 from watchbill.config.reader import EVERY
 from watchbill.observing.basis import Basis
 from watchbill.observing.changes import Changes
-from watchbill.workdir.catalog import SNAPSHOTS, CodeRecord, StepRecord
-from watchbill.workdir.made import stamp
+from watchbill.workdir.catalog import SNAPSHOTS, STATE, CodeRecord, StepRecord
+from watchbill.workdir.made import BY_STEP, Made, is_within_any, stamp
 
 Verdict = Any
 
@@ -32,6 +32,8 @@ VERDICT_MARKERS = {
 }
 SIDE_FILES = (AFTER_RUN, DIFFERENCES, *VERDICT_MARKERS.values())  # written along with a verdict
 RUN_FILES = ("_events.jsonl", "_results.json", "_output_for_pr.md")  # after the suite's name
+
+_MOST_RUN_ENDS = 8
 
 
 class Marker(TypedDict):
@@ -50,12 +52,22 @@ def write_marker(directory: str, marker: Marker) -> None:
     write_atomically(f"{directory}/{MARKER}", json.dumps(marker, allow_nan=False).encode() + b"\n")
 
 
-def last_run_ended(directory: str) -> int:
-    """In ns. Whatever a killed attempt wrote is no newer than the last event of its run."""
-    with contextlib.suppress(FileNotFoundError), os.scandir(directory) as entries:
-        streams = (entry for entry in entries if entry.name.endswith(RUN_FILES[0]))
-        return max((entry.stat().st_mtime_ns for entry in streams), default=0)
-    return 0
+def run_ends(work_dir: str, directory: str, remember: bool) -> list[int]:
+    """When earlier runs ended, in ns: the time that each left on its stream of events."""
+    ends, file = set(), f"{work_dir}/{STATE}/run_ends.json"
+    with contextlib.suppress(ValueError, TypeError):
+        ends = set(map(int, json.loads(read_bytes(file) or b"[]")))
+    for place in filter(os.path.isdir, {work_dir, directory}):
+        streams = (name for name in os.listdir(place) if name.endswith(RUN_FILES[0]))
+        ends.update(os.stat(f"{place}/{name}").st_mtime_ns for name in streams)
+    latest = sorted(ends)[-_MOST_RUN_ENDS:]
+    if remember and latest:
+        write_if_changed(file, json.dumps(latest).encode())
+    return latest
+
+
+def digest_of_files(files: list[str]) -> str:
+    return digest(" ".join(sorted(digest(read_bytes(file) or b"") for file in files)))
 
 
 class Standing(NamedTuple):
@@ -81,8 +93,7 @@ class Judge:
     def source_digest(self, code: str) -> str:
         """What a marker of version 1 rests on, for want of an observation."""
         if code not in self._sources:
-            contents = (read_bytes(file) or b"" for file in self._code[code]["files"])
-            self._sources[code] = digest(" ".join(sorted(map(digest, contents))))
+            self._sources[code] = digest_of_files(self._code[code]["files"])
         return self._sources[code]
 
     def config_digest(self, path: str) -> str:
@@ -121,6 +132,12 @@ class Judge:
         newer = [os.path.basename(f) for f in files if os.path.getmtime(f) > record["time"]]
         return f"its source changed{listed(newer)}"
 
+    def is_redeclared(self, basis: Basis, step: StepRecord) -> bool:
+        """Whether the code that declares the step has been edited since set-up."""
+        code = self._code[step["code"]]
+        is_edited = code.get("digest") not in (None, self.source_digest(step["code"]))
+        return is_edited and self._changes.is_redeclared(basis)
+
     def changed_options(self, options: dict[str, stored.OptionsRead], moved: dict[str, str]) -> str:
         """`options` is from `stored.answers_to`, and `moved` gives a config file's new path."""
         for path, read in options.items():
@@ -148,8 +165,14 @@ class Judge:
                 now = self._stamps[path] = stamp(path)
             if now != before:
                 return f"its input {self._short(path)} {'changed' if now else 'is gone'}"
-        for path in step["made"]:
-            if not os.path.exists(path):
+        outputs = step["made"]
+        if trees := set(filter(os.path.isdir, outputs)):
+            made = Made(directory).files.items()
+            outputs = outputs + [
+                p for p, e in made if e.origin == BY_STEP and is_within_any(p, trees)
+            ]
+        for path in outputs:
+            if not (os.path.exists(path) or (path not in step["made"] and os.path.islink(path))):
                 return f"its output {self._short(path)} is gone"
         return ""
 

@@ -110,9 +110,12 @@ class Made:
         with contextlib.suppress(ValueError, KeyError, TypeError, AttributeError):
             record = json.loads(read_bytes(f"{directory}/{RECORD}") or b"")
             if record["version"] in (1, VERSION):  # in version 1 every path is absolute
+                # In a copy of the directory, the files outside it still belong to the original.
+                is_copy = record.get("directory", directory) != directory
                 self.files = {
                     name if name[0] == "/" else f"{directory}/{name}": Entry(*entry)
                     for name, entry in record["files"].items()
+                    if not (is_copy and name[0] == "/")
                 }
         self._saved = dict(self.files)
 
@@ -128,9 +131,8 @@ class Made:
         inside = f"{self.directory}/"
         files = {path.removeprefix(inside): entry for path, entry in self.files.items()}
         if files:
-            write_atomically(
-                inside + RECORD, json.dumps({"version": VERSION, "files": files}).encode()
-            )
+            record = {"version": VERSION, "directory": self.directory, "files": files}
+            write_atomically(inside + RECORD, json.dumps(record).encode())
         else:
             remove(inside + RECORD)
         self._saved = dict(self.files)
@@ -179,6 +181,13 @@ class Made:
                 os.rmdir(path)
         self.files.pop(path, None)
         return True
+
+    def unlock(self) -> None:
+        """A step may have made its directories read-only, as by copying one that was."""
+        for path, entry in sorted(self.files.items()):
+            if entry.state == DIRECTORY and not os.access(path, os.R_OK | os.W_OK | os.X_OK):
+                with contextlib.suppress(OSError):
+                    os.chmod(path, os.stat(path).st_mode | stat.S_IRWXU)
 
     def set_aside(self, path: str, why: str) -> None:
         os.rename(path, kept := spare_name(path))

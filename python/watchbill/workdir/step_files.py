@@ -10,6 +10,7 @@ from __future__ import annotations
 import contextlib
 import os
 import shutil
+import time
 from collections.abc import Callable, Collection, Iterable, Mapping
 
 from watchbill.base.errors import Refusal
@@ -86,13 +87,18 @@ class StepFiles:
         names = (name for name in os.listdir(self.home) if name.startswith(FILE_PREFIX))
         return [f"{self.home}/{name}" for name in sorted(names)]
 
-    def recover(self, outputs: Iterable[str], ended: int) -> None:
-        """Record what a killed attempt made. A file that is newer than `ended` has been edited."""
+    def recover(self, outputs: Iterable[str], ends: list[int]) -> None:
+        """Record what a killed attempt made. A file that is newer than its run has been edited.
+
+        `ends` are the times at which earlier runs ended.
+        """
         self._outputs = set(outputs)
         if journals := self.journals():
             seen = Seen.of(b"", [read_bytes(file) or b"" for file in journals])
             written = self._own(seen.made | seen.changed)
             copied = {path for path in written if os.path.lexists(hiding_place(self.home, path))}
+            killed = max(os.stat(file).st_mtime_ns for file in journals)
+            ended = min((end for end in ends if end >= killed), default=0)
             self._record(seen, journals, copied, ended)
 
     def restore_originals(self) -> None:
@@ -105,8 +111,9 @@ class StepFiles:
             if state_of(path) in (state, None) and os.path.lexists(copy):
                 bring_back(self.home, path)
                 state = None
-            elif state != _NOT_AS_LEFT:
-                remove(copy)
+            elif state == _NOT_AS_LEFT:
+                self._give_back(path)
+            remove(copy)
             made.note(path, origin.removeprefix(EDITED), state)
             if origin == EDITED:
                 del made.files[path]
@@ -121,6 +128,8 @@ class StepFiles:
         for path, target in links.items():
             if state_of(path) is None:
                 made.link(target, path, AS_INPUT)
+                earlier = time.time() - 1  # only a link from before the attempt guards its target
+                os.utime(path, (earlier, earlier), follow_symlinks=False)
 
         present = sorted(filter(os.path.lexists, self._outputs))
         above_inputs = {top for each in inputs for top in directories_of(each)} if present else ()
@@ -173,11 +182,17 @@ class StepFiles:
     def _take_away(self, wanted: Collection[str], spared: Collection[str]) -> None:
         """What earlier attempts made. Files that are `wanted` are only hidden."""
         made = self.made
+        made.unlock()
         for path, (origin, state) in sorted(made.files.items(), reverse=True):
-            if origin != BY_STEP or path in spared:
+            is_inside = is_within(path, self.home)
+            if (
+                origin != BY_STEP
+                or path in spared
+                or not (is_inside or is_within_any(path, self._outputs))
+            ):
                 continue
             hidden = hiding_place(self.home, path)
-            if state == DIRECTORY and not is_within(path, self.home):
+            if state == DIRECTORY and not is_inside:
                 made.discard(path)
             elif path in wanted and state != DIRECTORY and made.is_as_left(path):
                 hide(self.home, path)
@@ -202,25 +217,38 @@ class StepFiles:
         for path in sorted(files):
             if not os.path.isfile(path) or os.path.islink(path):
                 continue
-            if state_of(copy := hiding_place(self.home, path)) not in (None, state_of(path)):
-                shutil.move(copy, kept := spare_name(path))
-                self.made.tell(f"{path} may hold a killed attempt's edits; its original is {kept}")
+            copy = hiding_place(self.home, path)
+            if path not in self.made.files and state_of(copy) != state_of(path):
+                self._give_back(path)
             os.makedirs(os.path.dirname(copy), exist_ok=True)
             with replacing(copy, sole_writer=True) as partial:
                 shutil.copy2(path, partial)
             self._copied.add(path)
 
+    def _give_back(self, path: str) -> None:
+        if os.path.lexists(copy := hiding_place(self.home, path)):
+            shutil.move(copy, kept := spare_name(path))
+            self.made.tell(f"{path} may hold a killed attempt's edits; its original is {kept}")
+
     def _own(self, paths: Iterable[str]) -> set[str]:
         """Those in the step's directory or among its outputs, by the names that the record has."""
-        real, home = f"{self._real_home}/", f"{self.home}/"
-        named = (home + each[len(real) :] if each.startswith(real) else each for each in paths)
-        return {p for p in named if p.startswith(home) or is_within_any(p, self._outputs)}
+        named = map(self._name, paths)
+        return {
+            p for p in named if p.startswith(f"{self.home}/") or is_within_any(p, self._outputs)
+        }
+
+    def _name(self, path: str) -> str:
+        is_inside = path.startswith(f"{self._real_home}/")
+        return self.home + path[len(self._real_home) :] if is_inside else path
 
     def _record(self, seen: Seen, journals: list[str], copied: set[str], ended: int | None) -> None:
         made = self.made
         new, changed = self._own(seen.made), self._own(seen.changed)
-        # If it unpacked a file of the user's and deleted that, it leaves the only copy of the data.
-        is_precious = any(p not in made.files and p not in new for p in self._own(seen.removed))
+        # If it moved a file of the user's, or unpacked and deleted one, it has the only copy.
+        lost = {
+            path for path in seen.removed if path not in seen.made and "/__pycache__/" not in path
+        }
+        is_precious = any(self._name(path) not in made.files for path in lost)
         for path in new | changed:
             origin, state = made.origin(path) or "", _state_by(path, ended)
             if origin != BY_STEP and path in copied:

@@ -1,4 +1,6 @@
-// Hooks that notice a write which failed for want of room, whether or not the program does.
+// These hooks also notice a write that failed for want of room, whether or not the program does.
+#include "preload/transfers.hpp"
+
 #include <stdio_ext.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -11,15 +13,43 @@
 namespace watchbill::observe {
 namespace {
 
+enum Use : char { reading = 1, writing = 2 };
+std::array<std::atomic<char>, 1024> awaited{};  // by descriptor
+
+bool is_first(Use use, int descriptor) {
+  if (descriptor < 0 || descriptor >= std::ssize(awaited)) return false;
+  auto& uses = awaited[descriptor];
+  return (uses.load(std::memory_order_relaxed) & use) != 0 &&
+         (uses.fetch_and(static_cast<char>(~use)) & use) != 0;
+}
+
+[[gnu::noinline]] void note_use(Use use, int descriptor) {
+  const SavedErrno saved;
+  struct stat status;
+  if (!observing() || !status_of(descriptor, status)) return;
+  const FullPath path(descriptor);
+  use == reading ? note_status(Kind::read, path, &status) : note_change(Kind::modified, path);
+}
+
+ssize_t did_read(ssize_t result, int descriptor) {
+  if (is_first(reading, descriptor)) note_use(reading, descriptor);
+  return result;
+}
+
 bool is_out_of_room() { return errno == ENOSPC || errno == EDQUOT || errno == EFBIG; }
 
 template <typename Result>
-Result wrote(Result result, int descriptor) {
+Result checked_room(Result result, int descriptor) {
   if (result < 0 && is_out_of_room() && observing()) {
     const SavedErrno saved;
     note_change(Kind::cut_short, FullPath(descriptor));
   }
   return result;
+}
+
+ssize_t wrote(ssize_t result, int descriptor) {
+  if (is_first(writing, descriptor)) note_use(writing, descriptor);
+  return checked_room(result, descriptor);
 }
 
 // A stream's writes are the C library's own, and so pass no hook. But it remembers a failure.
@@ -47,6 +77,24 @@ bool check_stream(FILE* stream) {
 
 }  // namespace
 
+bool await_use(int descriptor) {
+  if (descriptor < 0 || descriptor >= std::ssize(awaited)) return false;
+  awaited[descriptor] = reading | writing;
+  return true;
+}
+
+HOOK(ssize_t, read, (int file, void* data, size_t size)) {
+  return did_read(NEXT(read)(file, data, size), file);
+}
+
+HOOK(ssize_t, pread, (int file, void* data, size_t size, off_t at)) {
+  return did_read(NEXT(pread)(file, data, size, at), file);
+}
+
+HOOK(ssize_t, pread64, (int file, void* data, size_t size, off_t at)) {
+  return did_read(NEXT(pread64)(file, data, size, at), file);
+}
+
 HOOK(ssize_t, write, (int file, const void* data, size_t size)) {
   return wrote(NEXT(write)(file, data, size), file);
 }
@@ -63,10 +111,11 @@ HOOK(ssize_t, pwrite64, (int file, const void* data, size_t size, off_t at)) {
   return wrote(NEXT(pwrite64)(file, data, size, at), file);
 }
 
-HOOK(int, fsync, (int file)) { return wrote(NEXT(fsync)(file), file); }
+HOOK(int, fsync, (int file)) { return checked_room(NEXT(fsync)(file), file); }
 
 // NFS reports a full disk only here, when the descriptor's path can no longer be had.
 HOOK(int, close, (int file)) {
+  if (file >= 0 && file < std::ssize(awaited) && awaited[file] != 0) awaited[file] = 0;
   const int result = NEXT(close)(file);
   if (result < 0 && is_out_of_room() && observing()) {
     const SavedErrno saved;
