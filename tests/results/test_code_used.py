@@ -254,3 +254,71 @@ def test_the_copy_of_the_source_is_no_more_public_than_the_source(tmp_path):
     assert copy.stat().st_mode & 0o077 == 0
     copy.unlink()
     assert "the record of its code cannot be read" in project.run()
+
+
+REGISTRY = """
+class Registry(list):
+    def add(self, item):
+        self.append(item)
+        return item
+CHECKS = Registry()
+"""
+COMPILER = """
+import inspect
+def jit(function):
+    text = inspect.getsource(function)
+    return lambda: text
+"""
+
+
+@pytest.mark.parametrize(
+    ("source", "old", "new"),
+    [
+        (
+            "from registry import CHECKS\nvalue = CHECKS.__len__\n#",
+            "\n#",
+            "\n@CHECKS.add\ndef new(): pass",
+        ),
+        (
+            "from registry import CHECKS\nDYE = CHECKS.add(1)\nvalue = CHECKS.copy",
+            "add(1)",
+            "add(22)",
+        ),
+        ("import compiler\n@compiler.jit\ndef value():\n    return 1", "return 1", "return 22"),
+        (
+            "import runpy, tool\n"
+            "def value(): return runpy.run_path(tool.__file__, None, '__main__')['X']",
+            "X = 1",
+            "X = 22",
+        ),
+    ],
+    ids=["registered", "altered_in_an_assignment", "compiled_by_a_library", "run_as_a_script"],
+)
+def test_code_that_the_step_does_not_plainly_call_counts(tmp_path, monkeypatch, source, old, new):
+    if "runpy" in source and sys.version_info < (3, 12):
+        pytest.skip("Python 3.11 cannot watch calls")
+    monkeypatch.setenv("PYTHONPATH", f"{tmp_path}/site-packages", prepend=":")
+    step = '\nclass A(Write):\n    def text(self): return str(value())\ntask("t", A(ocean, "a"))'
+    files = {
+        "registry.py": REGISTRY,
+        "site-packages/compiler.py": COMPILER,
+        "tool.py": "if __name__ == '__main__':\n    X = 1",
+    }
+    project = finished(tmp_path, source + step, files)
+    before = project.output("a").read_text()
+    assert after(project, "tool.py" if "runpy" in source else "model.py", old, new) == ["a"]
+    assert project.output("a").read_text() != before
+
+
+def test_an_edit_to_what_setup_calls_takes_effect_without_being_asked_to_set_up(tmp_path):
+    source = """
+def namelist(): return "old"
+class A(Write):
+    def setup(self): self.work_path("namelist").write_text(namelist())
+    def text(self): return Path("namelist").read_text()
+task("t", A(ocean, "a"))
+"""
+    project = finished(tmp_path, source, {})
+    project.replace("model.py", '"old"', '"newer"')
+    assert "setting up again" in project.call("parallel", cwd="work")
+    assert project.output("a").read_text() == "newer"

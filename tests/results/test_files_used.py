@@ -372,3 +372,59 @@ def test_a_name_need_not_be_text(tmp_path):
     settle(project)
     odd.write_text("newer")
     assert settle(project) == ["a"]
+
+
+def test_what_an_import_found_or_missed_counts(tmp_path):
+    source = """
+        import functools
+        try:
+            from local_settings import DT
+        except ImportError:
+            DT = 60
+        @functools.cache
+        def table():
+            return FILE.read_text()
+        SIZE = len(table())
+    """
+    project = project_of(tmp_path, source, optional="DT", cached="table()")
+    settle(project)
+    project.write("local_settings.py", "DT = 30")
+    assert "optional" in settle(project)
+    project.write("data/value.txt", "newer")
+    assert "cached" in settle(project)
+    assert project.output("optional").read_text() == "30"
+
+
+def test_opening_for_update_as_fortran_does_is_neither_a_read_nor_a_write_in_itself(tmp_path):
+    source = """
+        def log():
+            file = os.open(DATA / "log", os.O_RDWR | os.O_APPEND)
+            return os.write(file, b"line")
+        def reads_while_another_writes():
+            text = os.read(os.open(FILE, os.O_RDWR), 9)
+            subprocess.run([DATA.parent / "editor", FILE])
+            return text
+    """
+    project = project_of(tmp_path, source, a="log()", b="log()", c="reads_while_another_writes()")
+    editor = 'int main(int n, char** a) { fputs("newer", fopen(a[1], "w")); }'
+    compile_c(project, "editor", editor, "-static")  # so that it is no part of the step
+    project.write("data/log", "")
+    project.run()
+    project.ran()
+    project.run()
+    assert project.ran() == ["c"]
+
+
+def test_a_file_that_is_gone_from_an_output_directory_is_made_again(tmp_path):
+    source = """
+        class Draws(wb.Step):
+            def run(self):
+                os.mkdir("frames")
+                Path("frames/1_results.json").touch()
+        task("t", step := Draws(ocean, "a"))
+        step.add_output_file("frames")
+    """
+    project = Project(tmp_path, source)
+    project.run()
+    project.output("a", "frames/1_results.json").unlink()
+    assert "its output ocean/a/frames/1_results.json is gone" in project.run()

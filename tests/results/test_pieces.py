@@ -24,6 +24,8 @@ def by_table(): return helper.TABLE
 def by_directory(): return [path.read_text() for path in sorted(Path("months").iterdir())]
 def by_tool(): return os.popen("cat months/1").read()
 def by_shared(): return MESH.get()
+def by_object(): return helper.GRID.area
+def by_object_again(): return helper.GRID.area
 def by_cache(): return helper.mesh()
 def by_cache_again(): return helper.mesh()
 
@@ -48,6 +50,10 @@ def scheme(): return "helper 1"
 def unused(): return "unused 1"
 @functools.cache
 def mesh(): return open("mesh").read()
+class Grid:
+    @functools.cached_property
+    def area(self): return open("area").read()
+GRID = Grid()
 """
 
 
@@ -61,13 +67,15 @@ def run_script(project, *words):
 def test_a_piece_runs_again_when_what_it_used_changes_and_not_otherwise(tmp_path):
     project = Project(tmp_path)
     files = {"script.py": SCRIPT, "helper.py": HELPER, "months/1": "month 1"}
-    for name, text in (files | {name: f"{name} 1" for name in ("table", "shared", "mesh")}).items():
+    for name, text in (
+        files | {name: f"{name} 1" for name in ("table", "shared", "mesh", "area")}
+    ).items():
         project.write(name, text)
 
     def ran():
         return {line.split()[-1] for line in run_script(project).splitlines() if "] ran " in line}
 
-    assert len(ran()) == 9
+    assert len(ran()) == 11
     assert not ran()
     exact = sys.version_info >= (3, 12)
     for name, text, pieces in [
@@ -83,6 +91,8 @@ def test_a_piece_runs_again_when_what_it_used_changes_and_not_otherwise(tmp_path
         assert ran() == pieces if exact else ran() >= pieces, text
     project.replace("helper.py", "constant 1", "constant 11")
     assert "by_constant" in ran()
+    project.replace("area", "1", "22")
+    assert {"by_object", "by_object_again"} <= ran()
 
 
 MEAN = """
@@ -164,3 +174,12 @@ def test_rerun_runs_the_pieces_too(frames):
     first = run()
     second = run("--rerun", "a")
     assert all(first[name] != second[name] for name in "012")
+
+
+def test_what_the_user_puts_in_the_place_of_a_failed_pieces_output_is_kept(tmp_path):
+    project = Project(tmp_path)
+    project.write("script.py", MEAN.replace("if text:", "if 1 / len(text):"))
+    assert "division by zero" in run_script(project, "")
+    project.write("out.txt", "by hand")
+    run_script(project, "mended")
+    assert (tmp_path / "out.txt.kept").read_text() == "by hand"

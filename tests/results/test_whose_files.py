@@ -270,3 +270,53 @@ def test_a_write_that_a_full_disk_cut_short_fails_the_step(tmp_path, write):
         unavailable("this needs a mount namespace")
     assert done.returncode == 0, done.stdout
     assert "is cut short" in done.stdout or "No space left" in done.stdout
+
+
+def test_a_copy_of_a_work_directory_leaves_the_original_alone(tmp_path):
+    project = one_step(tmp_path, "Path('../mesh').touch()", "self.add_output_file('../mesh')")
+    project.run()
+    original = project.work
+    subprocess.run(["cp", "-a", original, tmp_path / "copy"], check=True)
+    project.work = tmp_path / "copy"
+    project.run()
+    assert sorted(os.listdir(original / "ocean")) == ["a", "mesh", "t"]
+
+
+def test_an_outside_output_that_is_no_longer_declared_is_left_alone(tmp_path):
+    setup = "self.add_output_file(TOP / os.environ['NAME'])"
+    project = one_step(tmp_path, "Path(self.outputs[0]).touch()", setup)
+    for name in ("first", "second"):
+        project.environment["NAME"] = name
+        project.run()
+    assert (tmp_path / "first").exists()
+
+
+def test_setup_does_not_write_through_an_earlier_link(tmp_path):
+    project = one_step(tmp_path, "pass", 'self.add_input_file(target=TOP / "namelist")')
+    original = project.write("namelist", "the original")
+    project.run()
+    one_step(tmp_path, "pass", 'self.work_path("namelist").write_text("new")').run()
+    assert original.read_text() == "the original"
+
+
+@pytest.mark.parametrize("name", ["'run/../mesh'", "self.work_path('mesh')"])
+def test_a_link_is_guarded_by_any_spelling_even_on_a_linked_disk(tmp_path, name):
+    run = f"os.mkdir('run')\nopen({name}, 'w')"
+    project = one_step(tmp_path, run, 'self.add_input_file(target=TOP / "mesh")')
+    original = project.write("mesh", "the original")
+    (tmp_path / "scratch").mkdir()
+    project.work.mkdir()
+    (project.work / "ocean").symlink_to(tmp_path / "scratch")
+    project.run(status=1)
+    project.output("a", "mesh").unlink()
+    project.call("parallel", cwd="work", status=1)
+    assert original.read_text() == "the original"
+
+
+def test_a_file_that_a_step_moved_onto_its_output_is_kept(tmp_path):
+    run = "os.rename(TOP / 'inbox', 'out.txt')"
+    project = one_step(tmp_path, run, "self.add_output_file('out.txt')")
+    project.write("inbox", "the only cast")
+    project.run()
+    project.run("--rerun", "a", status=1)
+    assert holding(project.work, "the only cast") == ["out.txt.kept"]
