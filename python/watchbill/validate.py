@@ -39,9 +39,9 @@ def compare_variables(
     ds1: Any = None,
     ds2: Any = None,
 ) -> bool:
-    """Whether each norm of each variable's difference is within its limit at every `Time`.
+    """Return whether the norms of each variable's difference are within limits at every `Time`.
 
-    A limit of None turns its norm off. `ds1` and `ds2` stand in for the files, if given.
+    A limit of None turns its norm off. Datasets given as `ds1` and `ds2` stand in for the files.
     """
     comparison = _Comparison(component, config, logger, (l1_norm, l2_norm, linf_norm), quiet)
     return comparison.of_files(variables, (filename1, filename2), (ds1, ds2))

@@ -2,7 +2,7 @@
 
 
 class Refusal(ValueError):
-    """Bad input: `cause` names the thing and the numbers, and `hint` is the next move."""
+    """The error for bad input. `cause` says what is wrong, and `hint` says what to do."""
 
     def __init__(self, cause: str, hint: str = "") -> None:
         super().__init__(cause, hint)

@@ -22,7 +22,7 @@ from watchbill.workdir.catalog import Catalog
 
 @dataclasses.dataclass(frozen=True)
 class Violation:
-    """One broken rule. `subject` is the path or name, and `file` and `line` are the user's."""
+    """One broken rule, as `ConformanceError` lists them."""
 
     rule: str
     subject: str
@@ -35,7 +35,7 @@ class Violation:
 
 
 class ConformanceError(AssertionError):
-    """The step broke the rules in `violations`, or what is in `unchecked` could not be checked."""
+    """The error for a step that broke a rule, or that could not be checked in full."""
 
     def __init__(self, report: dict[str, Any]) -> None:
         super().__init__(report)
@@ -53,11 +53,11 @@ def check_task_parallel_safe(
     config_file: str | os.PathLike[str] | None = None,
     scratch: str | os.PathLike[str] | None = None,
 ) -> None:
-    """Run the step and its pieces under the tracer. Raises ConformanceError unless it passes.
+    """Run a step as `watchbill check` does, and raise `ConformanceError` unless it passes.
 
     A step that is not set up is set up, with `config_file`, in a temporary directory inside
     `scratch`. Unfinished steps that it depends on run first. The step object and its work directory
-    stay as they are. A step with `task_parallelism_allowed=False` is passed over.
+    stay as they are. A step with `task_parallelism_allowed=False` is skipped.
     """
     __tracebackhide__ = True  # for pytest
     if not step.task_parallelism_allowed:

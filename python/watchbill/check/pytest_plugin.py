@@ -12,6 +12,6 @@ import watchbill
 
 @pytest.fixture
 def task_parallel_safe(tmp_path_factory: pytest.TempPathFactory) -> Callable[..., None]:
-    """Call it with a step. It fails the test with each rule that the step breaks."""
+    """A pytest fixture to call with a step. The test fails if the step breaks a rule."""
     scratch = tmp_path_factory.mktemp("check")
     return functools.partial(watchbill.check_task_parallel_safe, scratch=scratch)

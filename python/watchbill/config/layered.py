@@ -29,9 +29,9 @@ class Layers(NamedTuple):
 
 
 class Config(Tranche):
-    """Config options in layers, each remembering where it came from.
+    """Config options in layers, where each option remembers the file that it came from.
 
-    One with a `filepath`, relative to the work directory, can be shared by tasks and steps.
+    A config with a `filepath`, relative to the work directory, can be shared by tasks and steps.
     """
 
     path = ""  # of its file in the work directory, from set-up on
@@ -75,7 +75,7 @@ class Config(Tranche):
         return merged
 
     def bad_value(self, section: str, option: str, problem: str) -> Refusal:
-        """An error that names the file and line of an option."""
+        """Return a `Refusal` to raise, which names the file and line of an option."""
         return self.reader().bad_value(section, option, problem)
 
     def reader(self) -> Reader:

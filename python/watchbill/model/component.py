@@ -24,9 +24,9 @@ StepType = TypeVar("StepType", bound="Step")
 
 
 class Component:
-    """Its `<name>.cfg`, `suites/`, `machines/` and `cached_files.json` are in `directory`.
+    """The tasks and steps of one model or analysis, which share default options.
 
-    That is the directory of the module which defines the subclass or makes the component.
+    Its files, such as `<name>.cfg` and `suites/`, are in `directory`, or else beside its module.
     """
 
     def __init__(self, name: str, directory: PathLike | None = None) -> None:
@@ -47,21 +47,25 @@ class Component:
     cached_files: dict[str, str]
 
     def configure(self, config: Config, tasks: list[Task]) -> None:
-        """Override to add options that all of the `tasks` being set up will see."""
+        """Override this to add options that all of the `tasks` being set up will see."""
 
     def add_task(self, task: Task) -> None:
+        """Add a task, so that it can be listed, set up and run."""
         late_steps.refuse_in_a_run(self, f"task '{task.path}' cannot be added")
         self._add(self.tasks, task.subdir, task, "tasks")
 
     def add_step(self, step: Step) -> None:
+        """Add a step at its `subdir`. `Task.add_step` calls this for you."""
         late_steps.refuse_in_a_run(self, f"step '{step.path}' cannot be added")
         self._add(self.steps, step.subdir, step, "steps")
 
     def remove_step(self, step: Step) -> None:
+        """Forget a step. `Task.remove_step` calls this when no other task has the step."""
         late_steps.refuse_in_a_run(self, f"step '{step.path}' cannot be removed")
         self.steps.pop(step.subdir, None)
 
     def add_config(self, config: Config) -> None:
+        """Add a config that is shared. `Step.set_shared_config` calls this for you."""
         self._add(self.configs, config.filepath, config, "configs")
 
     def get_or_create_shared_step(
@@ -72,7 +76,7 @@ class Component:
         config_filename: str | None = None,
         **keywords: Any,
     ) -> StepType:
-        """The step at `subdir`, made with these keywords if no task has asked for it yet."""
+        """Return the step at `subdir`, making it with these keywords if there is none yet."""
         step = self.steps.get(os.path.normpath(subdir))
         if step is None:
             step = step_cls(component=self, subdir=subdir, **keywords)
@@ -87,7 +91,7 @@ class Component:
         return step
 
     def get_available_resources(self) -> dict[str, Any]:
-        """`cores`, `nodes`, `cores_per_node`, `gpus`, `gpus_per_node` and `mpi_allowed`."""
+        """Return what the running step was granted, such as its `cores`, `nodes` and `gpus`."""
         return place.available_resources()
 
     def run_parallel_command(
@@ -102,9 +106,9 @@ class Component:
         placement: object = None,
         memory_cap: object = None,
     ) -> None:
-        """Launch an MPI program on the running step's cores. Raises if it fails.
+        """Launch an MPI program on the running step's cores, and raise an error if it fails.
 
-        It is held to the step's booking, whatever Polaris's `placement` and `memory_cap` say.
+        `placement` and `memory_cap` are accepted for Polaris's sake, and have no effect.
         """
         from watchbill.process.launch import run_parallel
 

@@ -49,7 +49,7 @@ class Member:
         self.baseline_dir: str | None = None
 
     def set_shared_config(self, config: Config, link: str | None = None) -> None:
-        """Use a config that has a `filepath`; `link` names a link to it in this directory."""
+        """Share a config that has a `filepath`. `link` names the link to it in this directory."""
         if config.filepath is None:
             raise Refusal(
                 f"the config shared with '{self.path}' has no file",

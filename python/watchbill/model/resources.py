@@ -79,7 +79,7 @@ class Resources:
         self._threads = count
 
     def set_resources(self, **resources: Any) -> None:
-        """Change any of the constructor's resource keywords; None leaves one as it is."""
+        """Change any of the constructor's resource keywords. None leaves one as it is."""
         for name, value in resources.items():
             if name not in _KEYWORDS:
                 raise Refusal(

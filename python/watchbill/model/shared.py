@@ -18,10 +18,10 @@ Value = TypeVar("Value")
 
 
 class Shared(Generic[Value]):
-    """The value of `loader(*args, **keywords)`, which takes up to `memory` (MiB, or "8GiB").
+    """A read-only input, `loader(*args, **keywords)`, that is loaded once on each node.
 
-    Name it in a step's or a pool's `shared`, and it is loaded once on each node. A piece that is
-    given this object receives only the recipe, and calls `get`.
+    `memory` is the most that it takes, in MiB or as text such as "8GiB". Name it in the `shared`
+    of a step or a pool. It is cheap to pass to a piece, which calls `get` for the value.
     """
 
     def __init__(
@@ -48,7 +48,7 @@ class Shared(Generic[Value]):
         shared_values.forget(self.key)
 
     def get(self) -> Value:
-        """The value, with its arrays read-only. Loads it here if this node does not hold it."""
+        """Return the value, whose arrays are read-only. It is loaded if the node lacks it."""
         value: Value = shared_values.value_of(self.key, self.name, self._recipe)
         return value
 

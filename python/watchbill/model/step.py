@@ -25,11 +25,10 @@ file_placer: ContextVar[Callable[[Step], None]] = ContextVar("file_placer")
 
 
 class Step(Member, Resources):
-    """Subclass it and override `run` or `run_with_pool`, or set `args` to a list of commands.
+    """A unit of work that has its own directory, process and log.
 
-    The resource keywords are `cores`, `ntasks`, `cpus_per_task`, `gpus`, `memory` and `workers`,
-    each with its minimum (`min_cores`, `min_tasks`...), and `openmp_threads`, `may_span_nodes`,
-    `timeout`, `estimate`, `cores_per_worker`, `pieces_per_worker` and `retries`.
+    Subclass it and override `run` or `run_with_pool`, or set `args` to a list of commands. The
+    other keywords, such as `cores`, `ntasks`, `workers` and `memory`, say what it needs.
     """
 
     args: Sequence[Sequence[PathLike]] | None = None
@@ -67,19 +66,19 @@ class Step(Member, Resources):
         self.optional_dependencies: list[str] = []
 
     def setup(self) -> None:
-        """Override to finish declaring the step, once `config` and `work_dir` are known."""
+        """Override this to declare more files or resources, once the step has its `config`."""
 
     def runtime_setup(self) -> None:
-        """Override to prepare for `run` or `args`, once the step's resources are final."""
+        """Override this to prepare for `run` or to set `args`, once resources are final."""
 
     def run(self) -> None:
-        """Override to do the step's work."""
+        """Override this to do the step's work."""
 
     def run_with_pool(self, pool: Any) -> None:
-        """Override in the place of `run` to hand pieces of work to the pool."""
+        """Override this instead of `run` to hand work to `pool`, which is an `Executor`."""
 
     def check_properties(self) -> tuple[bool, bool]:
-        """Override to check the outputs. Returns whether it checked, and whether they passed."""
+        """Override this to check the outputs. Return whether it did, and whether they passed."""
         if self.properties_to_check:
             raise NotImplementedError(
                 f"{type(self).__name__} names properties to check but has no check_properties()"
@@ -87,7 +86,7 @@ class Step(Member, Resources):
         return False, True
 
     def validate_baselines(self) -> tuple[bool, bool]:
-        """Compare outputs with the baseline. Returns whether it did, and whether they match."""
+        """Compare outputs with the baseline. Return whether it did, and whether they match."""
         if self.baseline_dir is None or not self.validate_vars:
             return False, True
         from watchbill.validate import compare_with_baseline
@@ -141,7 +140,7 @@ class Step(Member, Resources):
         """Declare an input that set-up renders from a Jinja2 template.
 
         The template is in `package`, or else beside the step's class, its component or the suite.
-        It sees `values`, and `step` and `config`.
+        It can refer to each of `values`, and to `step` and `config`.
         """
         self._generated(filename, "template", template, package, values)
 
@@ -152,10 +151,10 @@ class Step(Member, Resources):
         package: Any = None,
         options: Mapping[str, Any] | None = None,
     ) -> None:
-        """Declare an input that set-up writes as a Fortran namelist: `defaults`, then `options`.
+        """Declare a Fortran namelist that set-up writes from the file `defaults` and `options`.
 
-        An option is `name: value` or `group: {name: value}`. Later calls for one file override.
-        It must fit the name and type in the defaults, unless its name is written "+name".
+        An option is `name: value` or `group: {name: value}`, and must fit the name and type in the
+        defaults unless it is written "+name". A later call for one file overrides an earlier one.
         """
         self._generated(filename, "namelist", defaults, package, options or {})
 
@@ -165,7 +164,7 @@ class Step(Member, Resources):
         validate_vars: Iterable[str] | None = None,
         check_properties: Iterable[str] | None = None,
     ) -> None:
-        """Declare an output. Its `validate_vars` are compared with the baseline's."""
+        """Declare an output, and the variables in it to compare with a baseline's."""
         name = os.fspath(filename)
         self.outputs.append(name)
         for table, names in (
@@ -176,9 +175,9 @@ class Step(Member, Resources):
                 table[name] = [names] if isinstance(names, str) else list(names)
 
     def add_dependency(self, step: Step, name: str | None = None, required: bool = True) -> None:
-        """Wait for `step`, and see it as it was after its run in `dependencies[name]`.
+        """Wait for `step`, which `dependencies[name]` then gives as it was after its run.
 
-        One that is not `required` may fail without blocking this step.
+        If it is not `required`, it may fail without blocking this step.
         """
         name = name or step.name
         if self.dependencies.setdefault(name, step) is not step:
@@ -191,7 +190,7 @@ class Step(Member, Resources):
             self.optional_dependencies.append(name)
 
     def work_path(self, *names: PathLike) -> Path:
-        """A path in the step's directory."""
+        """Return the absolute `Path` of a file in the step's directory."""
         if not self.work_dir:
             raise Refusal(
                 f"step '{self.path}' has no directory yet", "call work_path from setup() or run()"
@@ -199,14 +198,14 @@ class Step(Member, Resources):
         return Path(self.work_dir, *names)
 
     def temporary_directory(self) -> TemporaryDirectory[Any]:
-        """A context manager for a new directory inside the step's, which it gives as a `Path`."""
+        """Return a context manager that gives the `Path` of a new directory inside the step's."""
         from watchbill.base.scratch import SCRATCH, TemporaryPath
 
         return TemporaryPath(self.work_path(SCRATCH))
 
     @property
     def netcdf(self) -> NetCDF:
-        """Writes datasets in the format and with the engine of `[io]`."""
+        """A `NetCDF` that reads and writes with the format and engine of the `[io]` options."""
         from watchbill.science.netcdf import NetCDF
 
         return NetCDF(self.config.get("io", "format"), self.config.get("io", "engine"))

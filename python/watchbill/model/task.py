@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 
 class Task(Member):
+    """A named list of steps that are set up and run together."""
+
     def __init__(
         self,
         component: Component,
@@ -31,7 +33,7 @@ class Task(Member):
         self.free_running_steps: set[str] = set()  # names or subdirs of steps never to be cached
 
     def configure(self) -> None:
-        """Override to add or remove steps, once the user's config options are known."""
+        """Override this to add or remove steps, once the user's config options are known."""
 
     def add_step(
         self,
@@ -40,9 +42,9 @@ class Task(Member):
         symlink: str | None = None,
         run_by_default: bool = True,
     ) -> None:
-        """Add `step`, or the one that the component has at `subdir`.
+        """Add `step`, or the step that the component already has at `subdir`.
 
-        `symlink` names a link to it in the task's directory.
+        `symlink` names a link to the step, which set-up makes in the task's directory.
         """
         if (step is None) == (subdir is None):
             raise Refusal(f"add_step of task '{self.path}' takes either a step or a subdir")

@@ -26,7 +26,7 @@ Result = TypeVar("Result")
 
 
 class Executor(concurrent.futures.Executor):
-    """Runs functions on a lease's workers. A function's arguments are copied as it is submitted."""
+    """The pool, which is a `concurrent.futures.Executor` whose workers may be on several nodes."""
 
     def __init__(self, driver: Driver, options: Options, parent: Executor | None = None) -> None:
         self._driver = driver
@@ -37,6 +37,7 @@ class Executor(concurrent.futures.Executor):
         self._parent = parent  # a wb.Pool ends when nothing refers to it
 
     def submit(self, fn: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Future[Result]:
+        """Have a worker call `fn` with copies of these arguments, and return its `Future`."""
         known = self._known.get(id(fn))
         if known is not None and all(map(is_, map(call, known.looks), known.seen)):
             group = known.group
@@ -63,7 +64,7 @@ class Executor(concurrent.futures.Executor):
         buffersize: int | None = None,
         progress: bool = False,
     ) -> Iterator[Result]:
-        """As `Executor.map`, in bounded memory. `chunksize` is not needed, and not used."""
+        """Call `fn` on each item, and yield the results in order. `chunksize` is ignored."""
         if buffersize is not None and not isinstance(buffersize, int):
             raise TypeError("buffersize must be an integer or None")
         if buffersize is not None and buffersize < 1:
@@ -103,7 +104,7 @@ class Executor(concurrent.futures.Executor):
         outputs: Outputs | Callable[..., Outputs] | None = None,
         may_fail: bool | None = None,
     ) -> Executor:
-        """A view of the same pool, whose pieces have these options as well as this one's."""
+        """Return a view of the same pool, whose pieces have these options too."""
         options = self._options.changed(
             name=name,
             node=node,
@@ -119,24 +120,26 @@ class Executor(concurrent.futures.Executor):
         return Executor(self._driver, options, self)
 
     def dask(self) -> AbstractContextManager[distributed.Client]:
-        """A Dask client on the lease's workers, which is Dask's default inside the block."""
+        """Return a context manager that gives a Dask client on the pool's workers."""
         return self._driver.dask()
 
     @property
     def engine(self) -> str:
+        """What carries the pieces to the workers, which is "embedded" or "dask"."""
         return self._driver.engine
 
     @property
     def lease(self) -> Lease:
-        """The workers that the pool has now."""
+        """A `Lease` that describes the workers that the pool has now."""
         return self._driver.lease()
 
     @property
     def cost(self) -> Cost:
-        """What the pool has cost so far; final once it is shut down."""
+        """The `Cost` of the pool so far, which is final once the pool is shut down."""
         return self._driver.cost()
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        """Take no more pieces, and end the workers once the submitted ones are done."""
         self._driver.shutdown(wait=wait, cancel_futures=cancel_futures)
 
     def __exit__(

@@ -17,6 +17,8 @@ class _Facts:
 
 @dataclasses.dataclass(frozen=True)
 class Lease(_Facts):
+    """The workers that a pool holds, as `pool.lease` gives them."""
+
     workers: int
     nodes: list[str]
     memory_per_worker: int | None  # MiB; None if the pool declared no memory
@@ -24,6 +26,8 @@ class Lease(_Facts):
 
 @dataclasses.dataclass(frozen=True)
 class Cost(_Facts):
+    """The time and traffic that a pool has taken, as `pool.cost` gives them."""
+
     start_seconds: float
     stop_seconds: float
     core_seconds: float

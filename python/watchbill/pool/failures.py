@@ -22,11 +22,7 @@ _STAGES = {
 
 
 class WorkerLost(RuntimeError):
-    """A worker ended before it had answered `piece`.
-
-    `cause` is "exit", "signal", "memory", "timeout" or "node_lost". `culprit` is the piece that the
-    worker was running, where that is known: `piece` itself, or a later one.
-    """
+    """The error of a piece whose worker died, or was cut off, before it had answered."""
 
     def __init__(
         self,

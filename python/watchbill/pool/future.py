@@ -32,8 +32,9 @@ class _MadeOnUse:
 
 
 class Future(concurrent.futures.Future[Result]):
-    """Until it is `_watched`, the core finishes it by storing `_result` and `_state`."""
+    """The `concurrent.futures.Future` of one piece, which can be cancelled while it runs."""
 
+    # Until it is `_watched`, the core finishes it by storing `_result` and `_state`.
     _condition: Any = _MadeOnUse(threading.Condition)
     _waiters: Any = _MadeOnUse(list)
     _done_callbacks: Any = _MadeOnUse(list)
@@ -72,7 +73,7 @@ class Future(concurrent.futures.Future[Result]):
             return self._state == RUNNING
 
     def cancel(self) -> bool:
-        """Stop the piece, even if it is running: then its worker is killed and replaced."""
+        """Stop the piece. If it is running, its worker is killed and replaced."""
         if not self.done() and self._exchange.cancel(self._piece):
             self._withdrawn()
         return self.cancelled()

@@ -25,12 +25,12 @@ _INPUT_READERS = ("watchbill.model.shared", "numpy", "pandas", "xarray")
 
 
 class Pool(Executor):
-    """An executor on `workers` processes, over every node of the allocation that it is made in.
+    """An `Executor` for a script or a notebook, over every node of the allocation it is made in.
 
-    It takes as many as fit, but no fewer than `min_workers`, which is 1 unless given.
+    It takes as many of `workers` as fit, but no fewer than `min_workers`, which is 1 by default.
     `memory` and `gpus` are totals, as for a step. `preload` names modules to import once on each
-    node, and `shared` the `wb.Shared` inputs to load there. `local_nodes` and the three keywords
-    after it make a pretend allocation on this machine.
+    node, and `shared` names the `Shared` inputs to load there. `local_nodes` and the three
+    keywords after it make a pretend allocation on this machine.
     """
 
     def __init__(

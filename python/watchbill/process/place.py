@@ -45,7 +45,7 @@ _THREAD_VARIABLES = (
 
 
 class Place(NamedTuple):
-    """What `wb.here()` gives."""
+    """The node, cores and log of a running step or piece, as `here` gives them."""
 
     node: str
     pid: int
@@ -56,9 +56,9 @@ class Place(NamedTuple):
     def run(
         self, argv: Sequence[str | os.PathLike[str]], **keywords: Any
     ) -> subprocess.CompletedProcess[str]:
-        """Run an outside tool on these cores, with its output in the log. Raises if it fails.
+        """Run a program on these cores, with its output in the log. Raise an error if it fails.
 
-        Keywords, such as `cwd` and `env`, go to `subprocess.Popen`.
+        Keywords, such as `cwd` and `env`, are passed to `subprocess.Popen`.
         """
         import shlex
         import subprocess
@@ -84,7 +84,7 @@ class Place(NamedTuple):
 
 
 def here() -> Place:
-    """Where the calling step or piece is running."""
+    """Return the `Place` where the calling step or piece is running."""
     return Place(
         node=spec.get("node") or os.uname().nodename,
         pid=os.getpid(),

@@ -36,7 +36,7 @@ os.register_at_fork(
 
 @dataclasses.dataclass(frozen=True)
 class NetCDF:
-    """A format and an engine, to pass to a piece. Several threads may use one at once."""
+    """Reads and writes NetCDF files. Pieces can be given one, and threads can share one."""
 
     format: str = "NETCDF4"
     engine: str = "netcdf4"
@@ -59,7 +59,7 @@ class NetCDF:
         path: str | os.PathLike[str],
         **options: Any,
     ) -> None:
-        """Replace the file in one move, and close it. The options are those of `to_netcdf`.
+        """Write the file, replacing any old one in one move. Options go to xarray's `to_netcdf`.
 
         The file follows MPAS's conventions, except where the caller's encoding says otherwise.
         A lazy dataset is computed first, so that no other process ever holds the file open.
@@ -87,7 +87,7 @@ class NetCDF:
     def read(
         self, path: str | os.PathLike[str], variables: list[str] | None = None, **options: Any
     ) -> xarray.Dataset:
-        """Load the file, or some variables, and close it. The options are `open_dataset`'s."""
+        """Load the file, or some variables, and close it. Options go to `open_dataset`."""
         import xarray
 
         options = {"engine": self.engine, **options}
