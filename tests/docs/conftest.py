@@ -12,7 +12,7 @@ def blocks():
     """The text of a page's fenced blocks in these languages, in order."""
 
     def find(page, *languages):
-        found = re.findall(r"^```(\w*)\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
+        found = re.findall(r"^```(\S*)\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
         return [text for language, text in found if language in languages]
 
     return find

@@ -5,6 +5,8 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
+from collections import Counter
 
 from harness import ROOT, WATCHBILL
 from slurm import unavailable
@@ -19,17 +21,35 @@ def commands(block):
     return [(line, "") for line in block.splitlines()]
 
 
-def shell(directory, command, prefix=()):
-    """Returns what it printed. `watchbill` is the one under test, for salloc too."""
-    program = directory / "bin/watchbill"
-    program.parent.mkdir(exist_ok=True)
-    program.write_text(f'#!/bin/sh\nexec {shlex.join(WATCHBILL)} "$@"\n')
-    program.chmod(0o755)
-    path = f"PATH={program.parent}:{os.environ['PATH']}"
+def shell(directory, command, prefix=(), status=0):
+    """Returns what it printed. `watchbill` and `python` are those under test, for salloc too."""
+    (directory / "bin").mkdir(exist_ok=True)
+    for name, words in (("watchbill", WATCHBILL), ("python", [sys.executable])):
+        program = directory / "bin" / name
+        program.write_text(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n')
+        program.chmod(0o755)
+    path = f"PATH={directory}/bin:{os.environ['PATH']}"
     words = [*prefix, "env", path, "sh", "-c", command]
     done = subprocess.run(words, cwd=directory, capture_output=True, text=True)
-    assert done.returncode == 0, f"{command}\n{done.stdout}{done.stderr}"
+    assert done.returncode == status, f"{command}\n{done.stdout}{done.stderr}"
     return done.stdout
+
+
+def steady(output):
+    """Its lines, without the times, sizes and places that differ from one run to the next."""
+    for varying in (
+        r"\d+:\d\d:\d\d",
+        r"[\d.]+ ?(ms|µs|s|core-seconds|[MGT]iB|cores?|workers?)\b",
+        r"\d+%",
+        r"(?<= on )(?!\d+ nodes?\b)[\w.-]+(, node\d)*",
+    ):
+        output = re.sub(varying, "_", output)
+    return re.sub(r", \d+ GPUs?", "", output).splitlines()
+
+
+def save_tutorial_files(blocks, directory):
+    for code in blocks("docs/tutorial.md", "python"):
+        (directory / code.split()[1]).write_text(code)
 
 
 def test_every_command_and_option_that_a_page_names_exists(blocks, tmp_path):
@@ -66,6 +86,39 @@ def test_the_readme_under_salloc(blocks, slurm):
     ((command, _),) = commands(blocks("README.md", "console")[0])
     assert "PASS: 1 of 1" in shell(slurm.directory, command, slurm.on("login", []))
     assert (slurm.directory / "work/ocean/means/annual.txt").read_text() == "3.25\n"
+
+
+def test_the_tutorial_prints_what_it_shows(blocks, tmp_path):
+    """Steps that run side by side may print in either order. `...` stands for lines left out."""
+    save_tutorial_files(blocks, tmp_path)
+    for block in blocks("docs/tutorial.md", "console"):
+        for command, shown in commands(block):
+            printed = shell(tmp_path, command, status=int("\nFAILED " in shown))
+            printed = Counter(steady(printed.replace(str(tmp_path), "/home/me/tutorial")))
+            shown = Counter(steady(shown))
+            if shown.pop("...", 0):
+                assert not shown - printed, f"{command} printed {list(printed)}"
+            else:
+                assert shown == printed, command
+    assert (tmp_path / "work/ocean/plot/sst.png").stat().st_size > 0
+    assert (tmp_path / "work/case_outputs/ocean_plot.log").exists()
+    means = "ocean/means_2002/means.txt"
+    assert (tmp_path / "two_nodes" / means).read_text() == (tmp_path / "work" / means).read_text()
+
+    shell(tmp_path, "sed -i s/radians/deg2rad/ sst.py")
+    assert shell(tmp_path, "watchbill run analysis.py -w two_nodes").count(" rerun ") == 4
+
+
+def test_the_tutorial_under_salloc(blocks, slurm):
+    save_tutorial_files(blocks, slurm.directory)
+    (make_data, _), (_, means) = commands(blocks("docs/tutorial.md", "console")[0])
+    shell(slurm.directory, make_data)
+    (block,) = blocks("docs/tutorial.md", "sh")
+    steps, loop = (
+        shell(slurm.directory, line, slurm.on("login", [])) for line, _ in commands(block)
+    )
+    assert "3 steps on 2 nodes" in steps and "PASS: 3 of 3" in steps
+    assert means in loop
 
 
 def test_the_walk_through_the_diffusion_example(blocks, tmp_path):

@@ -45,8 +45,9 @@ def run(make_suite):
 
 
 def test_no_page_with_python_is_missed(blocks):
+    """The tutorial's files are run with its commands, in test_commands.py."""
     pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
-    assert {page.stem for page in pages if blocks(page, "python")} == PAGES_RUN
+    assert {page.stem for page in pages if blocks(page, "python")} == PAGES_RUN | {"tutorial"}
 
 
 def test_readme(blocks, run):
