@@ -12,7 +12,7 @@ CXX_FILES = $(shell find src tests -name '*.cpp' -o -name '*.hpp')
 BUILD := build/release
 FUZZ_SECONDS ?= 15
 
-.PHONY: install demo test lint types format sanitize fuzz bench bench-full soak clean
+.PHONY: install demo docs test lint types format sanitize fuzz bench bench-full soak clean
 
 install: .conda/.installed
 
@@ -40,6 +40,12 @@ endif
 
 demo: install
 	.conda/bin/watchbill run examples/ocean_analysis.py -w demo
+
+# The site starts afresh each time, or a warning would be given only on the first build.
+docs: install
+	rm -rf build/docs
+	.conda/bin/sphinx-build --quiet --fail-on-warning --conf-dir docs . build/docs
+	@echo "The manual is at build/docs/index.html"
 
 test: install
 	.conda/bin/cmake --build $(BUILD)

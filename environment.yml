@@ -45,6 +45,10 @@ dependencies:
   - pytest
   - pytest-timeout
   - selenium
+  # The manual
+  - furo
+  - myst-parser
+  - sphinx >=8.1
   # Linting
   - clang-22 # the compiler headers that clang-tidy reads
   - clang-tools 22.*
