@@ -79,8 +79,9 @@ def test_each_public_method_and_attribute_is_described(kind, entries):
     for name in sorted(members(kind) - internal(kind)):
         member = getattr(kind, name, None)
         if inspect.isroutine(member) or name not in tabled(kind):
+            listed = entries & {f"{base.__name__}.{name}" for base in kind.__mro__}
+            assert listed, f"{name} needs a docstring or, as an attribute, a row in docs/api.md"
             assert inspect.getdoc(member), f"{name} has no docstring"
-            assert entries & {f"{base.__name__}.{name}" for base in kind.__mro__}, name
 
 
 def test_the_site_can_be_searched_and_loads_nothing_from_elsewhere(site):
