@@ -46,6 +46,18 @@ inline constexpr bool is_optional = false;
 template <typename T>
 inline constexpr bool is_optional<std::optional<T>> = true;
 
+// An optional field that is written as null when it is empty, instead of being left out.
+template <typename T>
+struct Nullable : std::optional<T> {
+  using std::optional<T>::optional;
+  Nullable(std::optional<T> value) : std::optional<T>(std::move(value)) {}
+
+  friend void to_json(Json& json, const Nullable& value) { json = or_null<T>(value); }
+  friend void from_json(const Json& json, Nullable& value) {
+    value = json.is_null() ? Nullable() : Nullable(json.get<T>());
+  }
+};
+
 // Calls `take` with the name and the value of each field.
 template <typename Struct, typename Take>
 void for_each_field(Struct& value, const Take& take) {

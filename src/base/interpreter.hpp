@@ -21,10 +21,21 @@ struct Interpreter {
   // Calls "module:function" with an object's fields as keywords. Whatever it raises arrives as a
   // Refusal.
   std::function<Json(const std::string& entry, const Json& keywords)> call;
+
+  // The same for a struct that holds the keywords, and names its `entry` and its `Result`.
+  template <typename Call>
+  [[nodiscard]] typename Call::Result ask(const Call& keywords) const {
+    return call(Call::entry, keywords).template get<typename Call::Result>();
+  }
 };
 
 // Makes the call in a throwaway child, so that users' imports, threads and crashes stay out of this
 // process.
 Json call_in_child(const Interpreter& python, const std::string& entry, const Json& keywords);
+
+template <typename Call>
+typename Call::Result call_in_child(const Interpreter& python, const Call& keywords) {
+  return call_in_child(python, Call::entry, keywords);
+}
 
 }  // namespace watchbill

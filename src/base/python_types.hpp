@@ -26,11 +26,28 @@ class PythonTypes {
     text += fmt::format("\n{}: TypeAlias = {}\n", name, members);
   }
 
+  // Adds a struct that holds the keywords for the function `Call::entry`, and writes that call, so
+  // that mypy holds the function to those keywords and to `Call::Result`.
+  template <typename... Calls>
+  void add_calls() {
+    (add_call<Calls>(), ...);
+  }
+
   std::string text =
       "# Written from the C++ structs by `make types`. Do not edit it.\n\n"
       "from typing import Any, Literal, NotRequired, TypeAlias, TypedDict\n";
 
  private:
+  template <typename Call>
+  void add_call() {
+    const std::string_view entry = Call::entry;
+    const auto keywords = name_of<Call>();
+    const auto result = name_of<typename Call::Result>();
+    text += fmt::format("\nimport {0}\n\n_{2}: {2}\n_{2}_result: {3} = {0}.{1}(**_{2})\n",
+                        entry.substr(0, entry.find(':')), entry.substr(entry.find(':') + 1),
+                        keywords, result);
+  }
+
   template <typename... Structs>
   std::string union_of(const std::variant<Structs...>* /*kind*/) {
     return fmt::format("{}", fmt::join(std::array{name_of<Structs>()...}, " | "));
@@ -51,7 +68,7 @@ class PythonTypes {
       return "float";
     } else if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
       return Json(T{}).is_string() ? "str" : "int";
-    } else if constexpr (is_optional<T>) {
+    } else if constexpr (requires(T value) { value.has_value(); }) {
       return name_of<typename T::value_type>() + " | None";
     } else if constexpr (requires { typename T::mapped_type; }) {
       return fmt::format("dict[str, {}]", name_of<typename T::mapped_type>());

@@ -1,10 +1,8 @@
 // The tracer, for the processes of a check.
-#include <fmt/format.h>
 #include <nanobind/stl/string.h>
 
 #include <cstring>
 
-#include "base/host.hpp"
 #include "bindings/bindings.hpp"
 #include "bindings/json_caster.hpp"
 #include "check/tracer.hpp"
@@ -20,15 +18,17 @@ void bind_check(nb::module_& module) {
       "continue_traced",
       [](const Json& assignment, bool stays_python) {
         const int stacks = stays_python ? memory_file("stacks").release() : -1;
-        const Path notebook = fmt::format(
-            "{}/{}.{}.jsonl", assignment["notebooks"].get<std::string>(), host_name(), getpid());
         // Python is not told of the fork: it has one thread, and only the child goes on with it.
-        continue_traced({assignment["surroundings"], assignment["territory"], notebook, stacks});
+        continue_traced(assignment.get<TracerAssignment>(), stacks);
         return stacks;
       },
       nb::arg("assignment"), nb::arg("stays_python"));
-  module.def("tell_tracer", &tell_tracer, nb::arg("message"));
-  module.def("check_text", &step_text, nb::arg("step"));
+  module.def(
+      "tell_tracer", [](const Json& message) { tell_tracer(message.get<TracerMessage>()); },
+      nb::arg("message"));
+  module.def(
+      "check_text", [](const Json& step) { return step_text(step.get<StepReport>()); },
+      nb::arg("step"));
   module.def("environment", [] {
     nb::dict variables;
     for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {

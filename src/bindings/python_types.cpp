@@ -5,7 +5,12 @@
 #include <nanobind/stl/string.h>
 
 #include "bindings/bindings.hpp"
+#include "check/brief.hpp"
+#include "check/observer.hpp"
+#include "check/report.hpp"
+#include "cli/calls.hpp"
 #include "observe/summary.hpp"
+#include "record/verdict.hpp"
 
 namespace watchbill {
 namespace {
@@ -16,7 +21,12 @@ std::string python_types() {
   types.add<>();
 
   // With the commands and the check
-  types.add<>();
+  types.add<Verdict>();
+  types.add_calls<calls::SetUpTasks, calls::SetUpSuite, calls::UpdateCache, calls::LoadPlan>();
+  types.add_calls<calls::ListTasks, calls::ListMachines, calls::ListSuites>();
+  types.add<check::Brief, check::TracerAssignment, check::TracerMessage, check::NotebookEntry>();
+  types.add<check::CheckReport>();
+  types.add_calls<check::FindSurroundings, check::Locate>();
 
   // Plans
   types.add<observe::Listing>();

@@ -4,15 +4,14 @@
 
 #include <algorithm>
 
+#include "base/lenient.hpp"
 #include "base/refusal.hpp"
 #include "check/tracer.hpp"
-#include "record/stream.hpp"
 
 namespace watchbill::check {
 namespace {
 
 using Steps = std::vector<bool>;
-using Violations = std::vector<std::vector<Json>>;
 
 bool any(const Steps& steps) { return std::ranges::find(steps, true) != steps.end(); }
 
@@ -65,7 +64,7 @@ Steps worth_another_try(const Graph& graph, const Trial& trial, const Violations
   Steps again(violations.size());
   for (const StepId id : graph.order) {
     const std::size_t i = index(id);
-    const auto too_early = [](const Json& each) { return each["rule"] == "undeclared_read"; };
+    const auto too_early = [](const Violation& each) { return each.rule == "undeclared_read"; };
     const auto retried = [&](Edge edge) -> bool { return again[index(edge.step)]; };
     again[i] = !trial.failures()[i].empty() && (std::ranges::any_of(violations[i], too_early) ||
                                                 std::ranges::any_of(graph.before[i], retried));
@@ -77,39 +76,36 @@ std::vector<std::string> gaps_in(const Entries& seen, const std::string& failure
   std::vector<std::string> gaps;
   if (!failure.empty()) gaps.push_back(failure);
   for (const auto& entry : seen) {
-    if (entry["kind"] == "unchecked") gaps.push_back(entry["subject"]);
+    if (entry.kind == "unchecked") gaps.push_back(entry.subject);
   }
-  const auto watched = [](const Json& entry) { return entry["kind"] == "watched"; };
+  const auto watched = [](const NotebookEntry& entry) { return entry.kind == "watched"; };
   if (gaps.empty() && std::ranges::none_of(seen, watched))
     gaps.emplace_back("its code never began");
   return gaps;
 }
 
-Json step_report(const Step& step, std::vector<Json> violations, std::vector<std::string> gaps) {
-  Json report = {{"path", step.path}, {"checked_at", unix_now()}};
-  if (const auto reason = reason_to_pass_over(step)) {
-    violations.clear();
-    gaps.clear();
-    report.update({{"status", "skipped"}, {"reason", *reason}, {"files_checked", false}});
-  } else {
-    report["status"] = !violations.empty() ? "fail" : gaps.empty() ? "pass" : "unchecked";
-    report["files_checked"] = gaps.empty();
-  }
-  report.update({{"violations", violations}, {"unchecked", gaps}});
+StepReport step_report(const Step& step, std::vector<Violation> violations,
+                       std::vector<std::string> gaps) {
+  StepReport report{step.path, unix_now(), "skipped", reason_to_pass_over(step)};
+  if (report.reason) return report;
+  report.status = !violations.empty() ? "fail" : gaps.empty() ? "pass" : "unchecked";
+  report.files_checked = gaps.empty();
+  report.violations = std::move(violations);
+  report.unchecked = std::move(gaps);
   return report;
 }
 
-Json whole_report(Json steps) {
-  const bool passed = std::ranges::all_of(steps, [](const Json& step) {
-    return part(step, "status") == "pass" || part(step, "status") == "skipped";
+CheckReport whole_report(std::vector<StepReport> steps) {
+  const bool passed = std::ranges::all_of(steps, [](const StepReport& step) {
+    return step.status == "pass" || step.status == "skipped";
   });
-  return {{"version", check_version}, {"passed", passed}, {"steps", std::move(steps)}};
+  return {check_version, passed, std::move(steps)};
 }
 
 }  // namespace
 
-Json check_steps(const Interpreter& python, const Plan& plan, const Runner& runner,
-                 const CheckOptions& options) {
+CheckReport check_steps(const Interpreter& python, const Plan& plan, const Runner& runner,
+                        const CheckOptions& options) {
   const Steps chosen = choose(plan, options.steps);
   const Graph graph = graph_of(plan);
   const auto obstacle = tracing_obstacle();
@@ -132,7 +128,7 @@ Json check_steps(const Interpreter& python, const Plan& plan, const Runner& runn
     }
   }
 
-  Json steps = Json::array();
+  std::vector<StepReport> steps;
   for (std::size_t i = 0; i < chosen.size(); ++i) {
     if (!chosen[i]) continue;
     if (obstacle) {
@@ -148,16 +144,15 @@ Json check_steps(const Interpreter& python, const Plan& plan, const Runner& runn
   return whole_report(std::move(steps));
 }
 
-void store_report(const Path& work_dir, const Json& report) {
+void store_report(const Path& work_dir, const CheckReport& report) {
   const Path file = work_dir / "watchbill_check.json";
-  const Json earlier = Json::parse(read_file(file).value_or(""), nullptr, false);
-  Json steps = report["steps"];
-  std::set<Json> checked;
-  for (const auto& step : steps) checked.insert(step["path"]);
-  if (part(earlier, "version") == check_version) {
-    for (const auto& step : part(earlier, "steps")) {
-      if (!checked.contains(part(step, "path"))) steps.push_back(step);
-    }
+  const auto earlier =
+      read_leniently<CheckReport>(Json::parse(read_file(file).value_or(""), nullptr, false));
+  auto steps = report.steps;
+  std::set<std::string> checked;
+  for (const auto& step : steps) checked.insert(step.path);
+  for (const auto& step : earlier.steps) {
+    if (earlier.version == check_version && !checked.contains(step.path)) steps.push_back(step);
   }
   write_atomically(file, json_text(whole_report(std::move(steps)), 2) + '\n');
 }

@@ -17,11 +17,11 @@ struct CheckOptions {
 };
 
 // Runs the chosen steps, and the unfinished ones that they depend on, leaving the work directory as
-// it is. Returns {"version", "passed", "steps"}. Throws Refusal and Interrupted.
-Json check_steps(const Interpreter& python, const Plan& plan, const Runner& runner,
-                 const CheckOptions& options);
+// it is. Throws Refusal and Interrupted.
+CheckReport check_steps(const Interpreter& python, const Plan& plan, const Runner& runner,
+                        const CheckOptions& options);
 
 // Adds the report to watchbill_check.json, which keeps the last word on every step.
-void store_report(const Path& work_dir, const Json& report);
+void store_report(const Path& work_dir, const CheckReport& report);
 
 }  // namespace watchbill::check

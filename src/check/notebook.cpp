@@ -14,7 +14,9 @@ bool Notebook::is_new(const std::string& kind, const std::string& subject) {
   return seen_.emplace(kind, subject).second;
 }
 
-void Notebook::write(const Json& entry) { write_all(file_.get(), json_text(entry) + '\n'); }
+void Notebook::write(const NotebookEntry& entry) {
+  write_all(file_.get(), json_text(entry) + '\n');
+}
 
 int Notebook::ask_for_stack(pid_t process, pid_t thread) {
   const auto [request, is_first] = asked_.try_emplace(thread, last_number_ + 1);
@@ -38,7 +40,7 @@ void Notebook::end_stack(pid_t thread) {
   if (thread != writer_) return;
   writer_ = 0;
   lseek(stacks_, 0, SEEK_SET);
-  write({{"kind", "stack"}, {"stack", writing_}, {"text", read_all(stacks_)}});
+  write({.kind = "stack", .stack = writing_, .text = read_all(stacks_)});
   checked(ftruncate(stacks_, 0), "emptying a stack");
   lseek(stacks_, 0, SEEK_SET);
 }

@@ -12,13 +12,42 @@
 #include <string>
 
 #include "base/descriptor.hpp"
+#include "base/fields.hpp"
 #include "base/files.hpp"
-#include "base/json.hpp"
+#include "base/units.hpp"
 
 namespace watchbill::check {
 
 // Harmless to a process that has no handler for it.
 inline constexpr int stack_signal = SIGURG;
+
+// A line of the user's code.
+struct SourceLine {
+  std::string file;
+  int line = 0;
+  bool direct = false;  // it is known that no library stands between it and the system call
+  FIELDS(SourceLine, file, line, direct)
+};
+
+// One thing that a tracer, or Python in a traced process, has seen.
+struct NotebookEntry {
+  std::string kind;  // a Sighting's kind, or "draft", "watched", "unchecked" or "stack"
+  std::string subject;
+  std::string action;
+  std::optional<std::string> piece;
+  std::optional<std::string> program;  // if a subprocess did it
+  std::optional<int> stack;            // the number of the thread's stack at that moment
+  std::optional<int> origin;           // the same for the line that started the thread
+  std::optional<SourceLine> at;
+  std::optional<bool> missing;  // whether the file that it tried to read was absent
+  std::optional<int> busy;      // threads and processes
+  std::optional<MiB> peak, limit;
+  std::optional<std::string> text;  // a stack itself, or how a process ran out of memory
+  std::optional<std::string> fix;
+  std::optional<std::size_t> writer;  // the step that writes the file, once that is known
+  FIELDS(NotebookEntry, kind, subject, action, piece, program, stack, origin, at, missing, busy,
+         peak, limit, text, fix, writer)
+};
 
 class Notebook {
  public:
@@ -27,7 +56,7 @@ class Notebook {
 
   // False if this has been seen before.
   bool is_new(const std::string& kind, const std::string& subject);
-  void write(const Json& entry);
+  void write(const NotebookEntry& entry);
 
   // Returns the number under which the thread's present stack will be written.
   int ask_for_stack(pid_t process, pid_t thread);

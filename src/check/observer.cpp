@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "base/host.hpp"
+
 namespace watchbill::check {
 namespace {
 
@@ -21,11 +23,12 @@ Presence presence_of(const std::string& path) {
 
 }  // namespace
 
-Observer::Observer(const Assignment& assignment, pid_t root)
+Observer::Observer(const TracerAssignment& assignment, int stacks, pid_t root)
     : view_(assignment.surroundings.view),
       rules_(assignment.surroundings, assignment.territory),
-      notebook_(assignment.notebook, assignment.stacks) {
-  threads_[root] = {.process = root, .in_python = assignment.stacks >= 0};
+      notebook_(fmt::format("{}/{}.{}.jsonl", assignment.notebooks, host_name(), getpid()),
+                stacks) {
+  threads_[root] = {.process = root, .in_python = stacks >= 0};
   fstat(STDOUT_FILENO, streams_.data());
   fstat(STDERR_FILENO, &streams_[1]);
 }
@@ -57,14 +60,14 @@ bool Observer::may_deliver(pid_t thread, int signal) {
   return signal != stack_signal || notebook_.begin_stack(thread);
 }
 
-void Observer::note(pid_t id, Json entry) {
+void Observer::note(pid_t id, NotebookEntry entry) {
   const Thread& thread = threads_[id];
-  if (!notebook_.is_new(entry["kind"], entry["subject"])) return;
-  if (entry["kind"] != "wrote" && entry["kind"] != "draft") {
-    entry["piece"] = thread.piece;
-    entry["program"] = thread.program;
-    entry["origin"] = thread.origin;
-    if (thread.in_python) entry["stack"] = notebook_.ask_for_stack(thread.process, id);
+  if (!notebook_.is_new(entry.kind, entry.subject)) return;
+  if (entry.kind != "wrote" && entry.kind != "draft") {
+    entry.piece = thread.piece;
+    if (!thread.program.empty()) entry.program = thread.program;
+    entry.origin = thread.origin;
+    if (thread.in_python) entry.stack = notebook_.ask_for_stack(thread.process, id);
   }
   notebook_.write(entry);
 }
@@ -77,18 +80,18 @@ bool Observer::on_call(pid_t id, unsigned long which) {
   if (call.kind == Call::Kind::print) on_print(id, descriptor);
   if (call.kind != Call::Kind::paths) return false;
   if (call.paths[0].directory == 0 && descriptor == message_descriptor) {
-    on_message(threads_[id], Json::parse(tracee->text(1).value_or("{}")));
+    on_message(threads_[id], Json::parse(tracee->text(1).value_or("{}")).get<TracerMessage>());
     return false;
   }
   return on_paths(id, call, *tracee);
 }
 
-void Observer::on_message(Thread& thread, const Json& message) {
+void Observer::on_message(Thread& thread, const TracerMessage& message) {
   thread.in_python = true;
-  thread.in_user_code = message.value("user_code", false);
-  thread.fresh = message.value("fresh", false);
-  thread.piece = message.value("piece", Json());
-  cores_ = message.value("cores", cores_);
+  thread.in_user_code = message.user_code;
+  thread.fresh = message.fresh.value_or(false);
+  thread.piece = message.piece;
+  cores_ = message.cores.value_or(cores_);
 }
 
 void Observer::on_print(pid_t id, int descriptor) {
@@ -100,9 +103,9 @@ void Observer::on_print(pid_t id, int descriptor) {
   if (std::ranges::any_of(streams_, [&](const auto& stream) {
         return stream.st_dev == target.st_dev && stream.st_ino == target.st_ino;
       })) {
-    note(id, {{"kind", "logging"},
-              {"action", "writes to"},
-              {"subject", descriptor == STDOUT_FILENO ? "stdout" : "stderr"}});
+    note(id, {.kind = "logging",
+              .subject = descriptor == STDOUT_FILENO ? "stdout" : "stderr",
+              .action = "writes to"});
   }
 }
 
@@ -116,7 +119,7 @@ bool Observer::on_paths(pid_t id, const Call& call, Tracee& tracee) {
     if (argument.path >= 0) {
       if (tracee.argument(argument.path) == 0) continue;
       const auto text = tracee.text(argument.path);
-      if (!text) note(id, {{"kind", "unchecked"}, {"subject", "a path could not be read"}});
+      if (!text) note(id, {.kind = "unchecked", .subject = "a path could not be read"});
       spelled = text.value_or("");
     }
     if (spelled.empty() ||
@@ -139,12 +142,12 @@ bool Observer::on_paths(pid_t id, const Call& call, Tracee& tracee) {
     access.before = presence_of(actual);
 
     for (const auto& seen : rules_.judge(access)) {
-      Json entry = {{"kind", seen.kind}, {"action", seen.action}, {"subject", path}};
-      if (seen.kind == "read") entry["missing"] = access.before == Presence::missing;
+      NotebookEntry entry{.kind = seen.kind, .subject = path, .action = seen.action};
+      if (seen.kind == "read") entry.missing = access.before == Presence::missing;
       is_write(access.use) ? pending.if_it_succeeds.push_back(entry) : note(id, entry);
     }
     if (access.use == Use::move_onto && rules_.owns(path)) {
-      pending.if_it_succeeds.push_back({{"kind", "draft"}, {"subject", first_path}});
+      pending.if_it_succeeds.push_back({.kind = "draft", .subject = first_path});
     }
     first_path = path;
 
@@ -186,11 +189,11 @@ void Observer::on_tick() {
   most_busy_ = busy;
   for (const auto& [id, ticks] : totals) {  // any of their stacks may give the line
     if (ticks < BusyMeter::fair_share) continue;
-    notebook_.write({{"kind", "parallelism"},
-                     {"subject", "cores"},
-                     {"busy", busy},
-                     {"piece", threads_[id].piece},
-                     {"origin", threads_[id].origin}});
+    notebook_.write({.kind = "parallelism",
+                     .subject = "cores",
+                     .piece = threads_[id].piece,
+                     .origin = threads_[id].origin,
+                     .busy = busy});
   }
 }
 

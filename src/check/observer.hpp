@@ -15,16 +15,27 @@ namespace watchbill::check {
 // Passed as the directory of faccessat, it makes the path a message to the tracer.
 inline constexpr int message_descriptor = -0x7762;
 
-struct Assignment {
+// What a traced thread says of itself as it enters or leaves the user's code.
+struct TracerMessage {
+  bool user_code = false;
+  std::optional<std::string> piece;
+  std::optional<int> cores;
+  std::optional<bool> fresh;
+  FIELDS(TracerMessage, user_code, piece, cores, fresh)
+};
+
+// What one tracer is to watch for.
+struct TracerAssignment {
   Surroundings surroundings;
   Territory territory;
-  Path notebook;
-  int stacks = -1;  // -1: the process will not be Python, as a rank of an MPI launch is not
+  std::string notebooks;  // a directory
+  FIELDS(TracerAssignment, surroundings, territory, notebooks)
 };
 
 class Observer {
  public:
-  Observer(const Assignment& assignment, pid_t root);
+  // `stacks` is for the Notebook, or -1 if the process will not be Python, as an MPI rank is not.
+  Observer(const TracerAssignment& assignment, int stacks, pid_t root);
 
   [[nodiscard]] bool knows(pid_t thread) const { return threads_.contains(thread); }
   void on_birth(pid_t parent, pid_t child);
@@ -43,7 +54,7 @@ class Observer {
  private:
   struct Pending {
     Tracee on_entry;
-    std::vector<Json> if_it_succeeds;
+    std::vector<NotebookEntry> if_it_succeeds;
   };
 
   struct Thread {
@@ -51,16 +62,16 @@ class Observer {
     bool in_python = false;  // in the step's or worker's own process, which can give its stack
     bool in_user_code = false;
     bool fresh = false;  // it has a process to itself, and may use its directory as it likes
-    Json piece;
+    std::optional<std::string> piece;
     std::string program;  // what it has become by exec
     int origin = 0;       // the stack at which the user's code started it, or an ancestor
     std::optional<Pending> pending;
   };
 
-  void on_message(Thread& thread, const Json& message);
+  void on_message(Thread& thread, const TracerMessage& message);
   void on_print(pid_t id, int descriptor);
   bool on_paths(pid_t id, const Call& call, Tracee& tracee);
-  void note(pid_t id, Json entry);
+  void note(pid_t id, NotebookEntry entry);
 
   View view_;
   Rules rules_;

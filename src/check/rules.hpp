@@ -4,7 +4,6 @@
 #include <string>
 #include <vector>
 
-#include "base/json.hpp"
 #include "check/syscalls.hpp"
 #include "check/view.hpp"
 
@@ -18,6 +17,7 @@ struct Surroundings {
   View view;
   Paths libraries;  // installed software, which no step writes
   Paths tolerated;  // libraries' caches, and the run's own logs
+  FIELDS(Surroundings, view, libraries, tolerated)
 };
 
 struct Territory {
@@ -25,11 +25,8 @@ struct Territory {
   Paths nested;  // other steps' directories inside it
   Paths inputs;
   Paths outputs;
+  FIELDS(Territory, directory, nested, inputs, outputs)
 };
-
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(View, work_dir, copy, decoy, scratch)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Surroundings, view, libraries, tolerated)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Territory, directory, nested, inputs, outputs)
 
 enum class Presence { missing, file, directory };
 

@@ -136,11 +136,11 @@ std::optional<std::string> tracing_obstacle() {
   }
 }
 
-void continue_traced(const Assignment& assignment) {
+void continue_traced(const TracerAssignment& assignment, int stacks) {
   const pid_t root = fork_traced();
   if (root == 0) return;
   try {
-    Observer observer(assignment, root);
+    Observer observer(assignment, stacks, root);
     end_as(trace(observer, root));
   } catch (const std::exception& error) {
     fmt::print(stderr, "error: the tracer failed: {}\n", error.what());
@@ -148,7 +148,7 @@ void continue_traced(const Assignment& assignment) {
   }
 }
 
-void tell_tracer(const Json& message) {
+void tell_tracer(const TracerMessage& message) {
   syscall(SYS_faccessat, message_descriptor, json_text(message).c_str(), F_OK);
 }
 

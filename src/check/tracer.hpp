@@ -14,9 +14,9 @@ std::optional<std::string> tracing_obstacle();
 
 // Forks, and returns only in the child, which is traced. This process becomes the tracer, and ends
 // as the child does. Throws Refusal if it cannot trace.
-void continue_traced(const Assignment& assignment);
+void continue_traced(const TracerAssignment& assignment, int stacks);
 
-// From a traced thread: {"user_code": bool, "piece": name or null, "cores": count, "fresh": bool}.
-void tell_tracer(const Json& message);
+// Only a traced thread is heard.
+void tell_tracer(const TracerMessage& message);
 
 }  // namespace watchbill::check

@@ -65,25 +65,24 @@ Trial::Trial(const Interpreter& python, const Plan& plan, const Graph& graph, co
             .scratch = scratch},
       seen_(plan.steps.size()),
       failures_(plan.steps.size()) {
-  for (const auto& each : part(plan.python, "imports")) modules_.push_back(each["module"]);
+  for (const auto& each : plan.python.value("imports", Json())) modules_.push_back(each["module"]);
   if (!throwaway) view_.make_copy(completion_markers(plan, to_run));
-  Json document = brief(to_run);
-  document["traced"] = traced;
-  write_atomically(scratch / "brief.json", json_text(document));
+  write_atomically(scratch / "brief.json", json_text(brief(to_run, traced)));
 }
 
 Path Trial::notebooks(std::size_t step) const {
   return Path(view_.scratch) / "notebooks" / std::to_string(step);
 }
 
-Json Trial::brief(const std::vector<bool>& to_run) const {
-  Json surroundings = python_.call("watchbill.check.origin:installed_places", Json::object());
-  surroundings["view"] = view_;
-  surroundings["tolerated"].push_back((plan_.work_dir / "case_outputs").string());
+Brief Trial::brief(const std::vector<bool>& to_run, bool traced) const {
+  Brief brief{.surroundings = python_.ask(FindSurroundings{view_}),
+              .modules = modules_,
+              .warm = optional_field<std::string>(plan_.python, "warm"),
+              .traced = traced};
+  brief.surroundings.tolerated.push_back(plan_.work_dir / "case_outputs");
   std::set<std::string> directories;
   for (const Step& step : plan_.steps) directories.insert(directory_of(plan_, step));
 
-  Json steps = Json::object();
   for (std::size_t i = 0; i < plan_.steps.size(); ++i) {
     if (!to_run[i]) continue;
     const Step& step = plan_.steps[i];
@@ -92,20 +91,16 @@ Json Trial::brief(const std::vector<bool>& to_run) const {
     const Path decoy = Path(view_.decoy) / step.path;
     fs::create_directories(decoy);
     const auto& memory = step.request.memory;
-    steps[step.path] = {{"territory", Territory{home, nested, step.inputs, step.outputs}},
-                        {"notebooks", notebooks(i).string()},
-                        {"decoy", decoy.string()},
-                        {"watched", !step.request.alone},
-                        {"memory_mib", memory ? Json(memory->target) : Json()}};
+    brief.steps[step.path] = {.territory = {home, nested, step.inputs, step.outputs},
+                              .notebooks = notebooks(i),
+                              .decoy = decoy,
+                              .watched = !step.request.alone,
+                              .memory_mib = memory ? std::optional(memory->target) : std::nullopt};
   }
   // A loader belongs to no step. It is traced only so that it finds the copy.
-  const Path unread = notebooks(plan_.steps.size());
-  fs::create_directories(unread);
-  return {{"surroundings", surroundings},
-          {"steps", steps},
-          {"loaders", {{"territory", Territory{}}, {"notebooks", unread.string()}}},
-          {"modules", modules_},
-          {"warm", part(plan_.python, "warm")}};
+  brief.loaders.notebooks = notebooks(plan_.steps.size());
+  fs::create_directories(brief.loaders.notebooks);
+  return brief;
 }
 
 Plan Trial::plan_for(const std::vector<bool>& steps, bool in_order) const {
@@ -117,8 +112,8 @@ Plan Trial::plan_for(const std::vector<bool>& steps, bool in_order) const {
              .settings = plan_.settings,
              .shared = plan_.shared};
   trial.python["warm"] = "watchbill.check.watcher:warm";
-  trial.python.erase(
-      "observe");  // its results are thrown away, and the tracer would see the observer
+  // The results are thrown away, and the tracer would see what the observer does.
+  trial.python.erase("observe");
   for (const StepId id : graph_.order) {
     if (!steps[index(id)]) continue;
     Step step = plan_.step(id);
@@ -152,12 +147,8 @@ void Trial::run(const Runner& runner, const std::vector<bool>& steps, bool in_or
   }();
   if (status > 128) throw Interrupted{status};
 
-  const auto locate = [&](const Json& stacks) {
-    return python_.call("watchbill.check.origin:locate",
-                        {{"stacks", stacks}, {"modules", modules_}});
-  };
   for (std::size_t i = 0; i < steps.size(); ++i) {
-    if (steps[i]) seen_[i] = read_notebooks(notebooks(i), locate);
+    if (steps[i]) seen_[i] = read_notebooks(notebooks(i), python_, modules_);
   }
   read_record();
 }
@@ -165,25 +156,27 @@ void Trial::run(const Runner& runner, const std::vector<bool>& steps, bool in_or
 void Trial::read_record() {
   std::map<std::string, std::size_t> steps;
   for (std::size_t i = 0; i < plan_.steps.size(); ++i) steps[plan_.steps[i].path] = i;
-  read_last_run(stream_path(view_.scratch, suite_name), Spans::skip, [&](const Json& event) {
-    const auto found = steps.find(field<std::string>(event, "step"));
-    if (found == steps.end()) return;
-    const std::size_t step = found->second;
-    const auto kind = field<std::string>(event, "event");
-    const auto error = field<std::string>(part(event, "verdict"), "error");
-    if (kind == "step_blocked") {
-      failures_[step] = "it did not run: " + field<std::string>(event, "reason");
-    } else if (kind == "step_finished") {
-      const bool ended = part(part(event, "verdict"), "execution") == "pass";
-      failures_[step] = ended ? "" : "it failed before its end: " + error;
+  const auto take = [&](Seconds, const events::Any& event) {
+    const auto* path = events::step_of(event);
+    if (path == nullptr || !steps.contains(*path)) return;
+    const std::size_t step = steps[*path];
+    const auto ran_out_of_memory = [&](const std::string& how) {
+      seen_[step].push_back({.kind = "memory",
+                             .subject = "memory",
+                             .text = how.substr(how.starts_with("it ") ? 3 : 0)});
+    };
+    if (const auto* blocked = std::get_if<events::StepBlocked>(&event)) {
+      failures_[step] = "it did not run: " + blocked->reason;
+    } else if (const auto* end = std::get_if<events::StepFinished>(&event)) {
+      const auto error = end->verdict.error.value_or("");
+      failures_[step] =
+          end->verdict.execution == "pass" ? "" : "it failed before its end: " + error;
+      if (end->cause == "memory") ran_out_of_memory(error);
+    } else if (const auto* lost = std::get_if<events::WorkerLost>(&event)) {
+      if (lost->cause == "memory") ran_out_of_memory(lost->detail);
     }
-    if (part(event, "cause") == "memory" && kind != "piece_failed") {
-      const auto detail = field<std::string>(event, "detail", error);
-      seen_[step].push_back({{"kind", "memory"},
-                             {"subject", "memory"},
-                             {"detail", detail.substr(detail.starts_with("it ") ? 3 : 0)}});
-    }
-  });
+  };
+  read_last_run(stream_path(view_.scratch, suite_name), Spans::skip, take);
 }
 
 }  // namespace watchbill::check

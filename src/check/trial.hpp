@@ -34,7 +34,7 @@ class Trial {
 
  private:
   [[nodiscard]] Path notebooks(std::size_t step) const;
-  [[nodiscard]] Json brief(const std::vector<bool>& to_run) const;
+  [[nodiscard]] Brief brief(const std::vector<bool>& to_run, bool traced) const;
   [[nodiscard]] Plan plan_for(const std::vector<bool>& steps, bool in_order) const;
   void read_record();
 
@@ -42,7 +42,7 @@ class Trial {
   const Plan& plan_;
   const Graph& graph_;
   View view_;
-  Json modules_ = Json::array();
+  std::vector<std::string> modules_;
   std::vector<Entries> seen_;
   std::vector<std::string> failures_;
 };

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/fields.hpp"
 #include "base/files.hpp"
 
 namespace watchbill::check {
@@ -27,6 +28,7 @@ struct View {
   std::string copy;  // the work directory itself, if that was set up only to be checked
   std::string decoy;
   std::string scratch;  // holds both, and may lie in the work directory
+  FIELDS(View, work_dir, copy, decoy, scratch)
 
   [[nodiscard]] Resolved resolve(std::string_view absolute, bool follow_last) const;
   [[nodiscard]] std::string actual(const std::string& path) const;

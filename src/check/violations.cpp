@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <span>
 #include <sstream>
 
 #include "check/wording.hpp"
@@ -17,20 +18,20 @@ class Writers {
       directories_[directory_of(plan, plan.steps[step])] = step;
       for (const auto& output : plan.steps[step].outputs) outputs_[output] = step;
       for (const auto& entry : seen[step]) {
-        if (entry["kind"] == "wrote" || entry["kind"] == "stray_write") {
-          written_[entry["subject"]].insert(step);
+        if (entry.kind == "wrote" || entry.kind == "stray_write") {
+          written_[entry.subject].insert(step);
         }
       }
     }
   }
 
-  [[nodiscard]] std::set<std::size_t> of(const Json& read) const {
-    const std::string path = read["subject"];
+  [[nodiscard]] std::set<std::size_t> of(const NotebookEntry& read) const {
+    const std::string& path = read.subject;
     if (const auto maker = nearest(outputs_, path)) return {*maker};
     if (const auto found = written_.find(path); found != written_.end()) return found->second;
     const auto owner = nearest(directories_, path);
     if (!owner) return {};
-    if (read["action"] == "lists") return {*owner};
+    if (read.action == "lists") return {*owner};
     // Of a step that did not run here, all but what set-up leaves may be its work.
     const bool from_set_up = path.ends_with("/step.pickle") || path.ends_with(".cfg");
     if (seen_[*owner].empty() && !from_set_up) return {*owner};
@@ -68,66 +69,72 @@ std::vector<bool> ancestors_of(const Graph& graph, StepId last) {
 }
 
 // Libraries look in the working directory for dot files and settings; a step's own look counts.
-bool is_deliberate(const Json& probe) {
-  const std::string name = Path(probe["subject"].get<std::string>()).filename();
-  return probe.value("direct", false) && !name.starts_with('.') && !name.starts_with('<');
+bool is_deliberate(const NotebookEntry& probe) {
+  const std::string name = Path(probe.subject).filename();
+  return probe.at && probe.at->direct && !name.starts_with('.') && !name.starts_with('<');
 }
 
 // Files that the step made beside an output, and then renamed to it.
 std::set<std::string> drafts_in(const Entries& entries) {
   std::set<std::string> created;
   for (const auto& entry : entries) {
-    if (entry.value("action", "") == "creates") created.insert(entry["subject"]);
+    if (entry.action == "creates") created.insert(entry.subject);
   }
   std::set<std::string> drafts;
   for (const auto& entry : entries) {
-    if (entry["kind"] == "draft" && created.contains(entry["subject"])) {
-      drafts.insert(entry["subject"]);
+    if (entry.kind == "draft" && created.contains(entry.subject)) {
+      drafts.insert(entry.subject);
     }
   }
   return drafts;
 }
 
-int size_of(const Json& entry) { return entry.value("busy", 0) + entry.value("peak", 0); }
+std::int64_t size_of(const NotebookEntry& entry) {
+  return entry.busy.value_or(0) + entry.peak.value_or(0);
+}
 
-std::vector<Json> judge_step(const Plan& plan, const Graph& graph, const Writers& writers,
-                             std::size_t self, const Entries& entries) {
+std::vector<Violation> judge_step(const Plan& plan, const Graph& graph, const Writers& writers,
+                                  std::size_t self, const Entries& entries) {
   const auto drafts = drafts_in(entries);
   std::vector<bool> ancestors;
-  std::vector<Json> kept;
-  std::map<Json, std::size_t> places;
-  for (Json entry : entries) {
-    const std::string kind = entry["kind"];
-    if (kind == "probe" && is_deliberate(entry)) entry["kind"] = "working_directory";
-    if (kind == "stray_write" && drafts.contains(entry["subject"])) continue;
+  Entries kept;
+  std::map<std::pair<std::string, std::string>, std::size_t> places;
+  for (NotebookEntry entry : entries) {
+    const std::string kind = entry.kind;
+    if (kind == "probe" && is_deliberate(entry)) entry.kind = "working_directory";
+    if (kind == "stray_write" && drafts.contains(entry.subject)) continue;
     if (kind == "read") {
       for (const auto writer : writers.of(entry)) {
         if (ancestors.empty()) ancestors = ancestors_of(graph, static_cast<StepId>(self));
         if (writer == self || ancestors[writer]) continue;
         // A step that changes the file later, having waited for this one, cannot surprise it.
-        if (!entry["missing"] && ancestors_of(graph, static_cast<StepId>(writer))[self]) continue;
-        entry["kind"] = "undeclared_read";
-        entry["writer"] = writer;
+        if (entry.missing != true && ancestors_of(graph, static_cast<StepId>(writer))[self])
+          continue;
+        entry.kind = "undeclared_read";
+        entry.writer = writer;
       }
     }
-    if (!is_rule(entry["kind"])) continue;
-    const auto [place, is_new] =
-        places.try_emplace(Json::array({entry["kind"], entry["subject"]}), kept.size());
+    if (!is_rule(entry.kind)) continue;
+    const auto [place, is_new] = places.try_emplace({entry.kind, entry.subject}, kept.size());
     if (is_new) {
       kept.push_back(std::move(entry));
-    } else if (Json& first = kept[place->second];
-               size_of(entry) > size_of(first) ||
-               (!first.contains("file") && entry.contains("file"))) {
+    } else if (NotebookEntry& first = kept[place->second];
+               size_of(entry) > size_of(first) || (!first.at && entry.at)) {
       first = std::move(entry);
     }
   }
-  for (auto& entry : kept) entry = describe_violation(plan, plan.steps[self], entry);
-  return kept;
+  std::vector<Violation> violations;
+  violations.reserve(kept.size());
+  for (const auto& entry : kept) {
+    violations.push_back(describe_violation(plan, plan.steps[self], entry));
+  }
+  return violations;
 }
 
 }  // namespace
 
-Entries read_notebooks(const Path& directory, const Locator& locate) {
+Entries read_notebooks(const Path& directory, const Interpreter& python,
+                       const std::vector<std::string>& modules) {
   std::error_code none;
   std::set<Path> files;
   for (const auto& file : std::filesystem::directory_iterator(directory, none)) {
@@ -137,26 +144,27 @@ Entries read_notebooks(const Path& directory, const Locator& locate) {
   for (const auto& file : files) {
     const std::size_t first = entries.size();
     std::map<int, std::size_t> positions;
-    Json stacks = Json::array();
+    Locate locate{.modules = modules};
     std::istringstream lines(read_file(file).value_or(""));
     for (std::string line; std::getline(lines, line);) {
-      Json entry = Json::parse(line, nullptr, false);
-      if (entry.is_discarded()) continue;  // cut short by a kill
-      if (entry["kind"] == "stack") {
-        positions[entry["stack"]] = stacks.size();
-        stacks.push_back(std::move(entry["text"]));
+      const Json object = Json::parse(line, nullptr, false);
+      if (object.is_discarded()) continue;  // cut short by a kill
+      auto entry = object.get<NotebookEntry>();
+      if (entry.kind == "stack") {
+        positions[*entry.stack] = locate.stacks.size();
+        locate.stacks.push_back(std::move(*entry.text));
       } else {
         entries.push_back(std::move(entry));
       }
     }
-    if (stacks.empty()) continue;
-    const Json places = locate(stacks);
-    for (std::size_t each = first; each < entries.size(); ++each) {
-      for (const char* source : {"origin", "stack"}) {  // the second is the nearer
-        const auto found = positions.find(entries[each].value(source, 0));
-        if (found != positions.end()) entries[each].update(places[found->second]);
+    if (locate.stacks.empty()) continue;
+    const auto places = python.ask(locate);
+    for (auto& entry : std::span(entries).subspan(first)) {
+      for (const auto number : {entry.origin, entry.stack}) {  // the second is the nearer
+        const auto found = positions.find(number.value_or(0));
+        if (found != positions.end() && places[found->second]) entry.at = *places[found->second];
       }
-      if (!entries[each].contains("stack")) entries[each].erase("direct");
+      if (entry.at && !entry.stack) entry.at->direct = false;
     }
   }
   return entries;
@@ -164,10 +172,9 @@ Entries read_notebooks(const Path& directory, const Locator& locate) {
 
 std::string directory_of(const Plan& plan, const Step& step) { return plan.work_dir / step.path; }
 
-std::vector<std::vector<Json>> find_violations(const Plan& plan, const Graph& graph,
-                                               const std::vector<Entries>& seen) {
+Violations find_violations(const Plan& plan, const Graph& graph, const std::vector<Entries>& seen) {
   const Writers writers(plan, seen);
-  std::vector<std::vector<Json>> violations;
+  Violations violations;
   violations.reserve(seen.size());
   for (std::size_t step = 0; step < seen.size(); ++step) {
     violations.push_back(judge_step(plan, graph, writers, step, seen[step]));

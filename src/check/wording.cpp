@@ -35,25 +35,25 @@ std::string declaration_for(const Plan& plan, const Step& writer, const std::str
                      literal(relative_to(directory, path)), writer.path, wait);
 }
 
-Words memory_words(const Step& step, const Json& entry) {
+Words memory_words(const Step& step, const NotebookEntry& entry) {
   const char* holder = step.request.pool ? "has a process that " : "";
-  if (!entry.contains("peak")) {
-    return {fmt::format("{}{}", holder, entry.value("detail", "")), "declare more memory="};
+  if (!entry.peak) {
+    return {fmt::format("{}{}", holder, entry.text.value_or("")), "declare more memory="};
   }
   return {fmt::format("{}reaches {}, above the {} declared for it", holder,
-                      format_size(entry["peak"]), format_size(entry["limit"])),
+                      format_size(*entry.peak), format_size(*entry.limit)),
           step.request.pool ? "declare more memory=, or fewer workers to share it"
                             : "declare more memory=, or hold less at once"};
 }
 
-Words words_for(const Plan& plan, const Step& step, const Json& entry) {
-  const std::string rule = entry["kind"];
-  const std::string subject = entry["subject"];
-  const std::string action = entry.value("action", "");
+Words words_for(const Plan& plan, const Step& step, const NotebookEntry& entry) {
+  const std::string& rule = entry.kind;
+  const std::string& subject = entry.subject;
+  const std::string& action = entry.action;
   const std::string did = fmt::format("{} {}", action, relative_to(plan.work_dir, subject));
-  const bool in_piece = optional_field<std::string>(entry, "piece").has_value();
-  const bool in_tool = !entry.value("program", "").empty();
-  if (entry.contains("fix")) return {did, entry["fix"]};
+  const bool in_piece = entry.piece.has_value();
+  const bool in_tool = entry.program.has_value();
+  if (entry.fix) return {did, *entry.fix};
   if (rule == "working_directory") {
     if (action == "changes directory to") {
       return {did, "use paths from self.work_path(), and give a subprocess cwd="};
@@ -70,7 +70,7 @@ Words words_for(const Plan& plan, const Step& step, const Json& entry) {
             "self.add_output_file()"};
   }
   if (rule == "undeclared_read") {
-    const Step& writer = plan.steps.at(entry["writer"]);
+    const Step& writer = plan.steps.at(*entry.writer);
     return {fmt::format("{}, which {} writes, and does not wait for that step", did, writer.path),
             declaration_for(plan, writer, subject)};
   }
@@ -80,7 +80,7 @@ Words words_for(const Plan& plan, const Step& step, const Json& entry) {
                             : "use self.logger"};
   }
   if (rule == "parallelism") {
-    const int busy = entry["busy"];
+    const int busy = *entry.busy;
     return {fmt::format("keeps {} threads or processes busy, more than its cores", busy),
             fmt::format("size the work by len(wb.here().cores), or declare {}={}",
                         in_piece ? "cores_per_worker" : "cores", busy)};
@@ -88,13 +88,10 @@ Words words_for(const Plan& plan, const Step& step, const Json& entry) {
   return memory_words(step, entry);
 }
 
-std::string violation_text(const Json& violation) {
-  std::string text = fmt::format("  {}: {}\n", violation["rule"].get<std::string>(),
-                                 violation["message"].get<std::string>());
-  if (const auto file = optional_field<std::string>(violation, "file")) {
-    text += fmt::format("    at {}:{}\n", *file, violation["line"].get<int>());
-  }
-  return text + fmt::format("    fix: {}\n", violation["fix"].get<std::string>());
+std::string violation_text(const Violation& violation) {
+  std::string text = fmt::format("  {}: {}\n", violation.rule, violation.message);
+  if (violation.file) text += fmt::format("    at {}:{}\n", *violation.file, *violation.line);
+  return text + fmt::format("    fix: {}\n", violation.fix);
 }
 
 }  // namespace
@@ -106,52 +103,49 @@ bool is_rule(const std::string& kind) {
   return std::ranges::find(rules, kind) != rules.end();
 }
 
-Json describe_violation(const Plan& plan, const Step& step, const Json& entry) {
+Violation describe_violation(const Plan& plan, const Step& step, const NotebookEntry& entry) {
   const auto words = words_for(plan, step, entry);
-  const auto piece = optional_field<std::string>(entry, "piece");
-  const std::string program = entry.value("program", "");
-  std::string who = piece ? fmt::format("the piece {}", *piece) : "the step";
-  if (!program.empty()) who = fmt::format("{}, run by {},", program, who);
-  return {
-      {"rule", entry["kind"]},
-      {"subject", entry["subject"]},
-      {"message", fmt::format("{} {}", who, words.message)},
-      {"fix", words.fix},
-      {"file", entry.value("file", Json())},
-      {"line", entry.value("line", Json())},
-      {"piece", or_null(piece)},
-      {"writer", entry.contains("writer") ? Json(plan.steps.at(entry["writer"]).path) : Json()}};
+  std::string who = entry.piece ? fmt::format("the piece {}", *entry.piece) : "the step";
+  if (entry.program) who = fmt::format("{}, run by {},", *entry.program, who);
+  Violation violation{.rule = entry.kind,
+                      .subject = entry.subject,
+                      .message = fmt::format("{} {}", who, words.message),
+                      .fix = words.fix,
+                      .piece = entry.piece};
+  if (entry.at) {
+    violation.file = entry.at->file;
+    violation.line = entry.at->line;
+  }
+  if (entry.writer) violation.writer = plan.steps.at(*entry.writer).path;
+  return violation;
 }
 
-std::string step_text(const Json& step) {
+std::string step_text(const StepReport& step) {
   constexpr int most_of_a_rule = 5;
-  std::string text =
-      fmt::format("{:<10}{}", step["status"].get<std::string>(), step["path"].get<std::string>());
-  if (step.contains("reason")) text += fmt::format(" ({})", step["reason"].get<std::string>());
+  std::string text = fmt::format("{:<10}{}", step.status, step.path);
+  if (step.reason) text += fmt::format(" ({})", *step.reason);
   text += '\n';
   std::map<std::string, int> counts;
-  for (const auto& violation : step["violations"]) {
-    if (++counts[violation["rule"]] <= most_of_a_rule) text += violation_text(violation);
+  for (const auto& violation : step.violations) {
+    if (++counts[violation.rule] <= most_of_a_rule) text += violation_text(violation);
   }
   for (const auto& [rule, count] : counts) {
     if (count <= most_of_a_rule) continue;
     text += fmt::format("  {}: {} more, which --json lists\n", rule, count - most_of_a_rule);
   }
-  for (const auto& gap : step["unchecked"]) {
-    text += fmt::format("  not checked: {}\n", gap.get<std::string>());
-  }
+  for (const auto& gap : step.unchecked) text += fmt::format("  not checked: {}\n", gap);
   return text;
 }
 
-std::string report_text(const Json& report) {
+std::string report_text(const CheckReport& report) {
   std::string text;
   std::map<std::string, int> counts;
-  for (const auto& step : report["steps"]) {
+  for (const auto& step : report.steps) {
     text += step_text(step);
-    ++counts[step["status"]];
+    ++counts[step.status];
   }
-  text += fmt::format("{}: {} of {} passed", report["passed"] ? "PASS" : "FAIL", counts["pass"],
-                      count_of(std::ssize(report["steps"]), "step"));
+  text += fmt::format("{}: {} of {} passed", report.passed ? "PASS" : "FAIL", counts["pass"],
+                      count_of(std::ssize(report.steps), "step"));
   if (counts["fail"] > 0) text += fmt::format(", {} broke a rule", counts["fail"]);
   if (counts["unchecked"] > 0) text += fmt::format(", {} not fully checked", counts["unchecked"]);
   if (counts["skipped"] > 0) text += fmt::format(", {} passed over", counts["skipped"]);

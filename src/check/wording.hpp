@@ -3,6 +3,8 @@
 
 #include <string>
 
+#include "check/notebook.hpp"
+#include "check/report.hpp"
 #include "plan/plan.hpp"
 
 namespace watchbill::check {
@@ -11,10 +13,9 @@ bool is_rule(const std::string& kind);
 
 // From a notebook's entry whose kind is a rule. Paths in the work directory are given relative to
 // it, except in `subject`.
-Json describe_violation(const Plan& plan, const Step& step, const Json& entry);
+Violation describe_violation(const Plan& plan, const Step& step, const NotebookEntry& entry);
 
-// One of the report's `steps`, and the whole report.
-std::string step_text(const Json& step);
-std::string report_text(const Json& report);
+std::string step_text(const StepReport& step);
+std::string report_text(const CheckReport& report);
 
 }  // namespace watchbill::check

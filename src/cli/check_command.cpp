@@ -51,7 +51,7 @@ Plan declared_plan(const Interpreter& python, const Path& directory,
   return load_plan(python, {.directory = directory, .suite = suite, .declared_edges_only = true});
 }
 
-Json check_plan(const Interpreter& python, const Plan& plan, const Arguments& arguments) {
+CheckReport check_plan(const Interpreter& python, const Plan& plan, const Arguments& arguments) {
   const auto runner = [&](const Plan& trial) {
     if (!arguments.json) {
       fmt::print(stderr, "Running {} under the check\n", count_of(std::ssize(trial.steps), "step"));
@@ -61,7 +61,7 @@ Json check_plan(const Interpreter& python, const Plan& plan, const Arguments& ar
   return check_steps(python, plan, runner, arguments.options);
 }
 
-Json check_source(const Interpreter& python, Arguments arguments) {
+CheckReport check_source(const Interpreter& python, Arguments arguments) {
   // In a job, other nodes must see it too.
   const bool in_job = environment_value("SLURM_JOB_ID") || environment_value("PBS_JOBID");
   const Path parent = arguments.directory.value_or(in_job ? "." : fs::temp_directory_path());
@@ -71,25 +71,20 @@ Json check_source(const Interpreter& python, Arguments arguments) {
   const Scratch scratch(name, arguments.keep);
 
   const Path work_dir = scratch.path() / "work";
-  Json keywords = {{"work_dir", work_dir.string()},
-                   {"config_file", or_null(arguments.config_file)}};
+  const calls::SetUpRequest request{.work_dir = work_dir, .config_file = arguments.config_file};
   if (arguments.task_suite) {
-    keywords = {{"request", keywords},
-                {"component", *arguments.component},
-                {"suite", *arguments.task_suite}};
+    call_in_child(python, calls::SetUpSuite{arguments.target, *arguments.component,
+                                            *arguments.task_suite, request});
+  } else {
+    call_in_child(python, calls::SetUpTasks{.source = arguments.target, .request = request});
   }
-  keywords["source"] = or_null(arguments.target);
-  call_in_child(python,
-                arguments.task_suite ? "watchbill.commands.setting_up:set_up_suite"
-                                     : "watchbill.commands.setting_up:set_up_for_run",
-                keywords);
   arguments.options.scratch = scratch.path();
   arguments.options.throwaway = true;
   return check_plan(python, declared_plan(python, work_dir, std::nullopt), arguments);
 }
 
-Json check_work_dir(const Interpreter& python, const Path& directory,
-                    const std::optional<std::string>& suite, Arguments arguments) {
+CheckReport check_work_dir(const Interpreter& python, const Path& directory,
+                           const std::optional<std::string>& suite, Arguments arguments) {
   if (arguments.config_file) {
     throw Refusal(directory.string() + " is set up already, so -f would have no effect",
                   "edit its config files, or check the Python file with -f");
@@ -114,12 +109,12 @@ Json check_work_dir(const Interpreter& python, const Path& directory,
   fs::create_directory(inside);
   const Scratch scratch(inside, arguments.keep);
   arguments.options.scratch = scratch.path();
-  Json report = check_plan(python, plan, arguments);
+  CheckReport report = check_plan(python, plan, arguments);
   store_report(plan.work_dir, report);
   return report;
 }
 
-Json check_target(const Interpreter& python, const Arguments& arguments) {
+CheckReport check_target(const Interpreter& python, const Arguments& arguments) {
   const Path directory = arguments.directory.value_or(".");
   const auto& target = arguments.target;
   if (arguments.task_suite) return check_source(python, arguments);
@@ -160,9 +155,9 @@ void add_check_command(CLI::App& app, Invocation& invocation) {
   command.footer("Example: watchbill check analysis.py");
   command.callback([&invocation, arguments] {
     try {
-      const Json report = check::check_target(invocation.python, *arguments);
+      const auto report = check::check_target(invocation.python, *arguments);
       fmt::print("{}", arguments->json ? json_text(report, 2) + '\n' : check::report_text(report));
-      invocation.status = report["passed"] ? 0 : 1;
+      invocation.status = report.passed ? 0 : 1;
     } catch (const check::Interrupted& interrupted) {
       fmt::print(stderr, "The check was interrupted\n");
       invocation.status = interrupted.status;

@@ -4,6 +4,7 @@
 #include <CLI/CLI.hpp>
 
 #include "base/interpreter.hpp"
+#include "cli/calls.hpp"
 
 namespace watchbill {
 
@@ -18,7 +19,7 @@ void add_list_command(CLI::App& app, Invocation& invocation);
 void add_plan_command(CLI::App& app, Invocation& invocation);
 void add_setup_commands(CLI::App& app, Invocation& invocation);
 // The file or package that defines the components.
-void add_source_argument(CLI::App& command, std::optional<std::string>& source);
+void add_source_argument(CLI::App& command, Nullable<std::string>& source);
 
 struct Pretence;
 

@@ -29,17 +29,10 @@ void mark_for_rerun(Plan& plan, const std::string& pattern) {
 
 }  // namespace
 
-Plan load_plan(const Interpreter& python, const PlanChoice& choice) {
-  Plan plan =
-      read_plan(call_in_child(python, "watchbill.commands.planning:load_plan",
-                              {{"directory", std::filesystem::absolute(choice.directory).string()},
-                               {"suite", or_null(choice.suite)},
-                               {"mode", choice.mode},
-                               {"steps", choice.steps.empty() ? Json() : Json(choice.steps)},
-                               {"skip_steps", choice.skip_steps},
-                               {"declared_edges_only", choice.declared_edges_only},
-                               {"locked", choice.locked}}));
-  for (const auto& pattern : choice.rerun) mark_for_rerun(plan, pattern);
+Plan load_plan(const Interpreter& python, const calls::LoadPlan& choice,
+               const std::vector<std::string>& rerun) {
+  Plan plan = read_plan(call_in_child(python, choice));
+  for (const auto& pattern : rerun) mark_for_rerun(plan, pattern);
   return plan;
 }
 

@@ -10,19 +10,18 @@ namespace watchbill {
 namespace {
 
 struct RunArguments {
-  std::string source;
-  PlanChoice choice{.mode = "parallel"};
-  std::optional<std::string> config_file;
-  std::optional<std::string> baseline_dir;
+  calls::LoadPlan choice{.mode = "parallel"};
+  std::vector<std::string> rerun;
+  calls::SetUpTasks set_up;  // only for `run`
   Pretence pretence;
   RunOptions options;
 };
 
 int run_steps(const Interpreter& python, const RunArguments& arguments,
               std::optional<WorkLock> lock) {
-  PlanChoice choice = arguments.choice;
+  auto choice = arguments.choice;
   choice.locked = lock.has_value();
-  const Plan plan = load_plan(python, choice);
+  const Plan plan = load_plan(python, choice, arguments.rerun);
   if (!lock) lock.emplace(plan.work_dir);
   return run_plan(python, plan, arguments.pretence, arguments.options);
 }
@@ -30,7 +29,7 @@ int run_steps(const Interpreter& python, const RunArguments& arguments,
 void add_common_options(CLI::App& command, RunArguments& arguments) {
   command.add_flag("-q,--quiet", arguments.options.quiet, "Print only failures and the summary");
   command
-      .add_option("--rerun", arguments.choice.rerun,
+      .add_option("--rerun", arguments.rerun,
                   "Run these steps again, and what depends on them: globs on a path or a name")
       ->type_name("PATTERN");
   add_pretence_options(command, arguments.pretence);
@@ -40,26 +39,27 @@ void add_run(CLI::App& app, Invocation& invocation) {
   auto arguments = std::make_shared<RunArguments>();
   auto& command = *app.add_subcommand(
       "run", "Set up every task in a Python file and run them all; run it again to resume");
-  command.add_option("file", arguments->source, "The file or package that defines the components")
+  command
+      .add_option("file", arguments->set_up.source,
+                  "The file or package that defines the components")
       ->required();
   command
       .add_option("-w,--work_dir", arguments->choice.directory,
                   "Where outputs, logs and results go")
       ->required();
-  command.add_option("-f,--config_file", arguments->config_file, "Config options of your own");
-  command.add_option("-b,--baseline_dir", arguments->baseline_dir,
+  command.add_option("-f,--config_file", arguments->set_up.request.config_file,
+                     "Config options of your own");
+  command.add_option("-b,--baseline_dir", arguments->set_up.request.baseline_dir,
                      "An earlier work directory to compare outputs with");
   add_common_options(command, *arguments);
   command.footer("Example: watchbill run analysis.py -w work");
   command.callback([&invocation, arguments] {
     WorkLock lock(arguments->choice.directory);
     invocation.python.call("watchbill.commands.planning:import_ahead", Json::object());
-    call_in_child(invocation.python, "watchbill.commands.setting_up:set_up_for_run",
-                  {{"source", arguments->source},
-                   {"work_dir", std::filesystem::absolute(arguments->choice.directory).string()},
-                   {"config_file", or_null(arguments->config_file)},
-                   {"baseline_dir", or_null(arguments->baseline_dir)}});
-    arguments->choice.suite = "custom";
+    auto& request = arguments->set_up.request;
+    request.work_dir = std::filesystem::absolute(arguments->choice.directory);
+    call_in_child(invocation.python, arguments->set_up);
+    arguments->choice.suite = request.suite;
     invocation.status = run_steps(invocation.python, *arguments, std::move(lock));
   });
 }

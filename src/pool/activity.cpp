@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "pool/events.hpp"
+
 namespace watchbill::pool {
 namespace {
 
@@ -56,20 +58,21 @@ void Activity::crossed_nodes(const Answers& answers) {
 Seconds Activity::due() const { return changed_ ? reported_ + between_events : never; }
 
 Json Activity::take_event(Seconds now) {
-  Json spans = Json::array();
+  events::Pieces event{.submitted = submitted_, .done = done_, .failed = failed_};
   for (const Stretch& one : std::exchange(stretches_, {})) {
-    spans.push_back(
-        {one.worker, to_microseconds(one.start), to_microseconds(one.end), one.pieces, one.name});
+    event.spans.push_back({static_cast<std::int64_t>(one.worker), to_microseconds(one.start),
+                           to_microseconds(one.end), static_cast<std::int64_t>(one.pieces),
+                           one.name});
   }
-  Json durations = Json::object();
   for (const auto& [bin, count] : std::exchange(durations_, {})) {
-    durations[std::to_string(bin)] = count;
+    event.durations[std::to_string(bin)] = static_cast<std::int64_t>(count);
   }
   latest_.clear();
   changed_ = false;
   reported_ = now;
-  return {{"type", "event"},   {"event", "pieces"}, {"submitted", submitted_}, {"done", done_},
-          {"failed", failed_}, {"spans", spans},    {"durations", durations}};
+  Json message = event;
+  message.update({{"type", "event"}, {"event", events::Pieces::kind}});
+  return message;
 }
 
 Json Activity::cost() const {

@@ -9,46 +9,43 @@ RunState read_last_work(const Path& stream) {
   const auto skipped = [](const StepRecord& step) { return !step.skipped.empty(); };
   if (today.ending != Ending::finished || !std::ranges::all_of(today.steps, skipped)) return today;
 
-  Json opening;
-  std::map<std::string, Json> skips;
-  read_last_run(stream, Spans::skip, [&](const Json& event) {
-    if (opening.is_null()) opening = event;
-    if (const auto* step = today.step_of(event)) skips[step->path] = event;
+  std::map<std::string, events::StepSkipped> skips;
+  read_last_run(stream, Spans::skip, [&](Seconds, const events::Any& event) {
+    if (const auto* skip = std::get_if<events::StepSkipped>(&event)) skips[skip->step] = *skip;
   });
 
   RunState then;
-  if (!read_last_working_run(stream, Spans::skip, [&](const Json& event) { then.apply(event); })) {
+  if (!read_last_working_run(stream, Spans::skip, std::bind_front(&RunState::apply, &then))) {
     return today;
   }
-  for (const char* name : {"nodes", "mode", "start_time", "seconds"}) {
-    opening[name] = part(then.about, name);
-  }
-  opening["confirmed"] = part(today.about, "start_time");
+  auto opening = today.about;
+  opening.nodes = then.about.nodes;
+  opening.mode = then.about.mode;
+  opening.start_time = then.about.start_time;
   RunState shown(Spans::keep);
-  shown.apply(opening);
+  shown.apply(then.began, opening);
+  shown.confirmed = today.about.start_time;
   shown.work_dir = today.work_dir;
   shown.record_dir = today.record_dir;
 
   // A step that did not get to its end then was completed in some other way, and has no times.
   for (const auto& [path, skip] : skips) {
     const auto* step = then.find_step(path);
-    if (step == nullptr || !step->start || !step->verdict.executed) {
-      shown.apply("step_skipped", 0, skip);
-    }
+    if (step == nullptr || !step->start || !step->verdict.executed) shown.apply(0, skip);
   }
-  read_last_working_run(stream, Spans::keep, [&](const Json& event) {
-    const auto& kind = part(event, "event");
-    const auto* step = shown.step_of(event);
-    if (kind == "step_finished" && step != nullptr) {
-      auto finish = event;
-      finish["status"] = "succeeded";
-      finish["verdict"] = part(skips[step->path], "verdict");
-      shown.apply(finish);
-    } else if (kind != "run_interrupted" && kind != "run_finished") {
-      shown.apply(event);
+  const auto replay = [&](Seconds seconds, const events::Any& event) {
+    using namespace events;
+    if (is<StepFinished>(event)) {
+      auto finish = std::get<StepFinished>(event);
+      finish.status = "succeeded";
+      finish.verdict = skips[finish.step].verdict;
+      shown.apply(seconds, finish);
+    } else if (!is<RunStarted>(event) && !is<RunInterrupted>(event) && !is<RunFinished>(event)) {
+      shown.apply(seconds, event);
     }
-  });
-  shown.apply("run_finished", then.now, Json::object());
+  };
+  read_last_working_run(stream, Spans::keep, replay);
+  shown.apply(then.now, events::RunFinished{});
   return shown;
 }
 

@@ -6,28 +6,24 @@
 
 namespace watchbill {
 
-std::string describe_lease(const Json& lease_opened) {
-  auto each = count_of(field(lease_opened, "cores_per_worker", 1), "core");
-  if (const auto memory = optional_field<MiB>(lease_opened, "memory_per_worker_mib")) {
-    each += " and " + format_size(*memory);
-  }
+std::string describe_lease(const events::LeaseOpened& lease) {
+  auto each = count_of(lease.cores_per_worker, "core");
+  if (lease.memory_per_worker_mib) each += " and " + format_size(*lease.memory_per_worker_mib);
   return fmt::format("{} (target {}, minimum {}) of {} each, {}, on {}",
-                     count_of(field<int>(lease_opened, "workers"), "worker"),
-                     field<int>(lease_opened, "target"), field<int>(lease_opened, "minimum"), each,
-                     field<std::string>(lease_opened, "engine"),
-                     some_of(field<std::vector<std::string>>(lease_opened, "nodes")));
+                     count_of(lease.workers, "worker"), lease.target, lease.minimum, each,
+                     lease.engine, some_of(lease.nodes));
 }
 
-std::string describe_mishap(std::string_view kind, const Json& fields) {
-  const auto text = [&](const char* name) { return field<std::string>(fields, name); };
-  if (kind == "node_lost") return fmt::format("lost node {}: {}", text("node"), text("reason"));
-  if (kind == "worker_lost") {
-    return fmt::format("{}: worker {} on {} {}", text("step"),
-                       field<std::int64_t>(fields, "worker"), text("node"), text("detail"));
+std::string describe_mishap(const events::Any& event) {
+  if (const auto* lost = std::get_if<events::NodeLost>(&event)) {
+    return fmt::format("lost node {}: {}", lost->node, lost->reason);
   }
-  if (kind == "run_interrupted") return "stopping: " + text("reason");
-
-  return {};
+  if (const auto* lost = std::get_if<events::WorkerLost>(&event)) {
+    return fmt::format("{}: worker {} on {} {}", lost->step, lost->worker, lost->node,
+                       lost->detail);
+  }
+  const auto* interrupted = std::get_if<events::RunInterrupted>(&event);
+  return interrupted == nullptr ? "" : "stopping: " + interrupted->reason;
 }
 
 }  // namespace watchbill

@@ -111,27 +111,14 @@ std::optional<MemoryAdvice> memory_advice(const StepRecord& step) {
 }
 
 void PoolCost::add(const LeaseRecord& lease) {
-  const auto figure = [&](const char* name) {
-    const auto& value = part(lease.cost, name);
-    return value.is_number() ? value.get<double>() : 0.0;
-  };
+  const auto cost = lease.cost.value_or(events::LeaseCost());
   ++leases;
-  start_seconds += figure("start_seconds");
-  stop_seconds += figure("stop_seconds");
-  core_seconds += figure("core_seconds");
-  idle_core_seconds += figure("idle_core_seconds");
+  start_seconds += cost.start_seconds;
+  stop_seconds += cost.stop_seconds;
+  core_seconds += cost.core_seconds;
+  idle_core_seconds += cost.idle_core_seconds;
   workers_lost += lease.workers_lost;
   pieces += lease.done + lease.failed;
-}
-
-Json PoolCost::json() const {
-  return {{"leases", leases},
-          {"start_seconds", start_seconds},
-          {"stop_seconds", stop_seconds},
-          {"core_seconds", core_seconds},
-          {"idle_core_seconds", idle_core_seconds},
-          {"workers_lost", workers_lost},
-          {"pieces", pieces}};
 }
 
 PoolCost pool_cost(const RunState& run) {

@@ -34,7 +34,8 @@ struct PoolCost {
   std::int64_t pieces = 0;
 
   void add(const LeaseRecord& lease);
-  [[nodiscard]] Json json() const;
+  FIELDS(PoolCost, leases, start_seconds, stop_seconds, core_seconds, idle_core_seconds,
+         workers_lost, pieces)
 };
 
 PoolCost pool_cost(const RunState& run);

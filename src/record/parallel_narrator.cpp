@@ -28,17 +28,17 @@ class ParallelNarrator : public Narrator {
   ParallelNarrator(const RunState& run, Terminal& terminal, bool quiet)
       : run_(run), terminal_(terminal), quiet_(quiet) {}
 
-  void tell(std::string_view kind, const Json& fields) override {
-    if (kind == "run_started") {
+  void tell(const events::Any& event) override {
+    if (events::is<events::RunStarted>(event)) {
       open();
-    } else if (kind == "run_finished") {
+    } else if (events::is<events::RunFinished>(event)) {
       terminal_.show({});
       terminal_.print({Line{}});
       terminal_.print(summary_lines(run_));
-    } else if (const auto mishap = describe_mishap(kind, fields); !mishap.empty()) {
+    } else if (const auto mishap = describe_mishap(event); !mishap.empty()) {
       say({"warning", Tone::warning}, mishap);
-    } else if (const auto* step = run_.step_of(fields)) {
-      tell_of_step(kind, *step, fields);
+    } else if (const auto* step = run_.step_of(event)) {
+      tell_of_step(*step, event);
     }
     while (verdicts_ < run_.settled_tasks.size()) {
       append_verdict(run_, run_.tasks[run_.settled_tasks[verdicts_++]]);
@@ -67,25 +67,26 @@ class ParallelNarrator : public Narrator {
                                   describe_allocation(run_))}});
   }
 
-  void tell_of_step(std::string_view kind, const StepRecord& step, const Json& fields) {
-    if (kind == "step_finished") {
+  void tell_of_step(const StepRecord& step, const events::Any& event) {
+    const bool finished = events::is<events::StepFinished>(event);
+    if (finished) {
       for (const auto& note : step.verdict.set_aside) say({"note", Tone::warning}, note);
     }
     const auto gaps = describe_unwatched(step);
-    if (step.stage == Stage::fail && (kind == "step_finished" || kind == "step_skipped")) {
+    if (step.stage == Stage::fail && (finished || events::is<events::StepSkipped>(event))) {
       terminal_.print(failure_lines(run_, step));
-    } else if (kind == "step_started") {
+    } else if (events::is<events::StepStarted>(event)) {
       if (!step.rerun_reason.empty()) routine("rerun", step.path + ": " + step.rerun_reason);
       if (!live_) routine("start", step.path + ": " + describe_work(step));
-    } else if (kind == "lease_opened") {
-      routine("lease", step.path + ": " + describe_lease(fields));
-    } else if (kind == "step_skipped") {
+    } else if (const auto* lease = std::get_if<events::LeaseOpened>(&event)) {
+      routine("lease", step.path + ": " + describe_lease(*lease));
+    } else if (events::is<events::StepSkipped>(event)) {
       if (!live_ || !gaps.empty()) routine("skip", step.path + ": " + step.skipped + gaps);
-    } else if (kind == "step_blocked") {
+    } else if (events::is<events::StepBlocked>(event)) {
       routine({"blocked", Tone::warning}, step.path + ": " + step.error);
-    } else if (kind == "step_finished" && step.stage == Stage::interrupted) {
+    } else if (finished && step.stage == Stage::interrupted) {
       routine({"stopped", Tone::warning}, step.path);
-    } else if (kind == "step_finished") {
+    } else if (finished) {
       if (live_ && run_.steps.size() > most_routine_lines && gaps.empty()) return;
       routine({"pass", Tone::good},
               fmt::format("{}: {}{}{}", step.path, format_duration(step.duration),

@@ -23,13 +23,7 @@ void relocate(RunState& run, const Path& stream) {
 RunReading fold(const Path& stream, Spans spans) {
   RunReading seen{RunState(spans)};
   auto& run = seen.run;
-  read_last_run(stream, spans, [&](const Json& event) {
-    const bool opening = run.about.is_null();
-    if (!run.apply(event) && opening) {
-      throw Refusal(fmt::format("{} is damaged: its run_started cannot be read", stream.string()),
-                    "run the suite again");
-    }
-  });
+  read_last_run(stream, spans, std::bind_front(&RunState::apply, &run));
   relocate(run, stream);
   seen.other_owner = WorkLock::owner(run.record_dir);
   if (!seen.other_owner) seen.other_owner = WorkLock::owner(run.work_dir);
@@ -81,12 +75,11 @@ RunReading read_run(const Path& stream, Spans spans) {
     const auto size = std::filesystem::file_size(stream, gone);
     auto seen = fold(stream, spans);
     auto& run = seen.run;
-    const bool held = seen.other_owner && part(run.about, "owner") == *seen.other_owner;
+    const bool held = seen.other_owner && run.about.owner == *seen.other_owner;
     if (held) seen.other_owner.reset();
     if (run.ending != Ending::none) return seen;
     if (held) {
-      const auto& origin = part(run.about, "origin");
-      if (origin.is_number()) run.now = std::max(run.now, unix_now() - origin.get<Seconds>());
+      if (run.about.origin) run.now = std::max(run.now, unix_now() - *run.about.origin);
       return seen;
     }
     // A run that ended while we read has let go of its lock too, but its stream has grown.

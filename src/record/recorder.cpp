@@ -30,40 +30,36 @@ std::string iso_time(Seconds unix_time) {
   return text.insert(text.size() - 2, ":");
 }
 
-Json describe_run(const Plan& plan, const Graph& graph, const RecorderOptions& options) {
+events::RunStarted describe_run(const Plan& plan, const Graph& graph,
+                                const RecorderOptions& options) {
   const auto inside = plan.work_dir.string() + '/';
-  const auto add_log = [&](Json& entry, const std::string& log) {
-    if (!log.empty()) entry["log"] = log.starts_with(inside) ? log.substr(inside.size()) : log;
+  const auto shortened = [&](const std::string& log) -> std::optional<std::string> {
+    if (log.empty()) return std::nullopt;
+    return log.starts_with(inside) ? log.substr(inside.size()) : log;
   };
-  const Seconds origin = unix_now() - (monotonic_now() - options.origin);
-  Json fields = options.allocation.is_object() ? options.allocation : Json::object();
-  fields.update({{"version", stream_version},
-                 {"suite", plan.suite},
-                 {"mode", options.voice == Voice::serial ? "serial" : "parallel"},
-                 {"work_dir", plan.work_dir.string()},
-                 {"record_dir", plan.record_dir.string()},
-                 {"provenance", plan.provenance},
-                 {"origin", origin},
-                 {"start_time", iso_time(origin)},
-                 {"owner", this_process()}});
-  auto& steps = fields["steps"] = Json::array();
+  events::RunStarted run = options.allocation;
+  run.version = stream_version;
+  run.suite = plan.suite;
+  run.mode = options.voice == Voice::serial ? "serial" : "parallel";
+  run.work_dir = plan.work_dir;
+  run.record_dir = plan.record_dir;
+  run.provenance = plan.provenance;
+  run.origin = unix_now() - (monotonic_now() - options.origin);
+  run.start_time = iso_time(*run.origin);
+  run.owner = this_process();
   for (std::size_t position = 0; position < plan.steps.size(); ++position) {
-    auto& entry = steps.emplace_back();
-    entry["path"] = plan.steps[position].path;
-    entry["name"] = plan.steps[position].name;
-    add_log(entry, plan.steps[position].log);
-    const auto& request = plan.steps[position].request;
-    entry["target_cores"] = std::int64_t{request.tasks.target} * request.cores_per_task.target;
-    for (const auto& edge : graph.before[position]) entry["before"].push_back(index(edge.step));
+    const Step& step = plan.steps[position];
+    const auto cores = std::int64_t{step.request.tasks.target} * step.request.cores_per_task.target;
+    run.steps.push_back({step.path, step.name, shortened(step.log), cores});
+    auto& before = run.steps.back().before;
+    if (!graph.before[position].empty()) before.emplace();
+    for (const auto& edge : graph.before[position]) before->push_back(index(edge.step));
   }
-  auto& tasks = fields["tasks"] = Json::array();
   for (const auto& task : plan.tasks) {
-    auto& entry = tasks.emplace_back();
-    entry["path"] = task.path;
-    entry["steps"] = task.steps;
-    add_log(entry, task.log);
+    run.tasks.push_back({task.path, shortened(task.log)});
+    for (const StepId step : task.steps) run.tasks.back().steps.push_back(index(step));
   }
-  return fields;
+  return run;
 }
 
 }  // namespace
@@ -75,25 +71,25 @@ class Recorder::State {
         stream_(stream_path(plan.record_dir, plan.suite)),
         narrator_((options.voice == Voice::serial ? serial_narrator : parallel_narrator)(
             run_, terminal_, options.quiet)) {
-    const auto fields = describe_run(plan, graph, options);
-    store("run_started", fields);
+    const events::Any opening = describe_run(plan, graph, options);
+    store(opening);
     for (const auto& task : run_.tasks) attempt([&] { withdraw_verdict(run_, task); });
     attempt([&] { write_results(run_); });
-    attempt([&] { narrator_->tell("run_started", fields); });
+    attempt([&] { narrator_->tell(opening); });
   }
 
-  void record(std::string_view kind, Json fields) {
-    if (kind == "waiting") {
-      reasons_ = std::move(fields["reasons"]);
+  void record(const events::Any& event) {
+    if (const auto* waiting = std::get_if<events::Waiting>(&event)) {
+      reasons_ = waiting->reasons;
       return store_reasons();
     }
-    if (!fields.is_object()) fields = Json::object();
     const auto tasks = run_.settled_tasks.size();
     const auto steps = run_.settled();
-    if (store(kind, fields)) attempt([&] { narrator_->tell(kind, fields); });
+    if (store(event)) attempt([&] { narrator_->tell(event); });
     results_stale_ = results_stale_ || run_.settled() != steps;
     // Skipped steps come in one burst, and the next tick writes them all.
-    if (run_.settled_tasks.size() != tasks && kind != "step_skipped") refresh_results();
+    if (events::is<events::StepSkipped>(event)) return;
+    if (run_.settled_tasks.size() != tasks) refresh_results();
   }
 
   void tick() {
@@ -104,13 +100,11 @@ class Recorder::State {
   }
 
   bool finish(std::optional<int> signal) {
-    const Json fields{{"elapsed", monotonic_now() - origin_},
-                      {"failures", run_.count(Stage::fail)},
-                      {"signal", or_null(signal)}};
-    store("run_finished", fields);
+    const events::RunFinished closing{monotonic_now() - origin_, run_.count(Stage::fail), signal};
+    store(closing);
     attempt([&] { write_results(run_); });
     attempt([&] { write_output_for_pr(run_); });
-    attempt([&] { narrator_->tell("run_finished", fields); });
+    attempt([&] { narrator_->tell(closing); });
     return run_.passed();
   }
 
@@ -124,29 +118,26 @@ class Recorder::State {
     } catch (const std::system_error& error) {
       if (trouble.empty()) trouble = error.what();
     } catch (const Json::exception&) {  // NOLINT(bugprone-empty-catch)
-      // Any process may send an event. One that we cannot put into words is still in the stream.
+      // A verdict's norms are free in form. An event that we cannot put into words is still stored.
     }
   }
 
-  bool store(std::string_view kind, const Json& fields) {
+  bool store(const events::Any& event) {
     const Seconds seconds = monotonic_now() - origin_;
-    attempt([&] { stream_.append(kind, seconds, fields); });
-    return run_.apply(kind, seconds, fields);
+    attempt([&] { stream_.append(seconds, event); });
+    return run_.apply(seconds, event);
   }
 
   // Only the reasons that have changed are stored.
   void store_reasons() {
-    if (!reasons_.is_object()) return;
     if (reasons_stored_ > reasons_allowance + reasons_per_second * run_.now) return;
-    Json fields;
-    auto& changed = fields["reasons"];
-    for (const auto& [path, reason] : reasons_.items()) {
-      const auto* step = run_.find_step(path);
-      if (step != nullptr && !step->start && reason != step->waiting) changed[path] = reason;
-    }
-    reasons_ = nullptr;
+    auto changed = std::exchange(reasons_, {});
+    std::erase_if(changed, [&](const auto& entry) {
+      const auto* step = run_.find_step(entry.first);
+      return step == nullptr || step->start || entry.second == step->waiting;
+    });
     reasons_stored_ += static_cast<double>(changed.size());
-    if (!changed.empty()) store("waiting", fields);
+    if (!changed.empty()) store(events::Waiting{std::move(changed)});
   }
 
   void refresh_results() {
@@ -166,7 +157,7 @@ class Recorder::State {
   std::unique_ptr<Narrator> narrator_;
   bool results_stale_ = false;
   Seconds results_cost_ = 0;
-  Json reasons_;  // the latest, if they are not yet stored
+  std::map<std::string, std::string> reasons_;  // the latest, if they are not yet stored
   double reasons_stored_ = 0;
 };
 
@@ -175,9 +166,7 @@ Recorder::Recorder(const Plan& plan, const Graph& graph, const RecorderOptions& 
 
 Recorder::~Recorder() = default;
 
-void Recorder::record(std::string_view event, Json fields) {
-  state_->record(event, std::move(fields));
-}
+void Recorder::record(const events::Any& event) { state_->record(event); }
 
 void Recorder::tick() { state_->tick(); }
 
@@ -192,16 +181,14 @@ std::vector<std::optional<Seconds>> expected_durations(const Plan& plan) {
     if (!step.estimate) unknown[step.path] = durations.size();
     durations.push_back(step.estimate);
   }
-  read_backwards(stream_path(plan.record_dir, plan.suite), "step_finished", [&](const Json& event) {
-    const auto& path = part(event, "step");
-    const auto& duration = part(event, "duration");
-    if (part(event, "status") == "succeeded" && path.is_string() && duration.is_number()) {
-      if (const auto step = unknown.extract(path.get<std::string>())) {
-        const auto& held = part(event, "core_seconds");
-        const auto target = static_cast<double>(plan.steps[step.mapped()].request.target_cores());
-        durations[step.mapped()] = std::max(
-            0.0, held.is_number() ? held.get<Seconds>() / target : duration.get<Seconds>());
-      }
+  const auto stream = stream_path(plan.record_dir, plan.suite);
+  read_backwards(stream, events::StepFinished::kind, [&](const events::Any& event) {
+    const auto& end = std::get<events::StepFinished>(event);
+    if (end.status != "succeeded" || !end.duration) return true;
+    if (const auto step = unknown.extract(end.step)) {
+      const auto target = static_cast<double>(plan.steps[step.mapped()].request.target_cores());
+      durations[step.mapped()] =
+          std::max(0.0, end.core_seconds ? *end.core_seconds / target : *end.duration);
     }
     return !unknown.empty();
   });
@@ -213,15 +200,15 @@ void narrow_leases_to_their_pieces(Plan& plan) {
   for (auto& step : plan.steps) {
     if (step.request.pool && !step.estimate) unknown[step.path] = &step.request.pool->workers;
   }
-  read_backwards(stream_path(plan.record_dir, plan.suite), "lease_closed", [&](const Json& event) {
-    const auto& path = part(event, "step");
-    const auto& pieces = part(part(event, "cost"), "pieces");
-    const auto step = unknown.extract(path.is_string() ? path.get<std::string>() : "");
+  const auto stream = stream_path(plan.record_dir, plan.suite);
+  read_backwards(stream, events::LeaseClosed::kind, [&](const events::Any& event) {
+    const auto& [path, cost] = std::get<events::LeaseClosed>(event);
+    const auto step = unknown.extract(path);
     // With no pieces, it may have used its workers through pool.dask().
-    if (step && pieces.is_number_unsigned() && pieces != 0) {
+    if (step && cost.pieces > 0) {
       Range<int>& workers = *step.mapped();
       workers.target =
-          static_cast<int>(std::clamp<std::uint64_t>(pieces, workers.minimum, workers.target));
+          static_cast<int>(std::clamp<std::int64_t>(cost.pieces, workers.minimum, workers.target));
     }
     return !unknown.empty();
   });

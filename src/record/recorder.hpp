@@ -4,10 +4,10 @@
 
 #include <memory>
 #include <optional>
-#include <string_view>
 #include <vector>
 
 #include "plan/graph.hpp"
+#include "record/events.hpp"
 
 namespace watchbill {
 
@@ -16,10 +16,8 @@ enum class Voice { parallel, serial };
 struct RecorderOptions {
   Voice voice = Voice::parallel;
   bool quiet = false;
-  Seconds origin = 0;  // monotonic_now() when the command began; events count from it
-  // More fields for run_started: `nodes` (name, cores, memory_mib, memory_origin, gpus,
-  // ready_seconds), `cores`, `system`, `job` and `time_left` (as of the origin).
-  Json allocation;
+  Seconds origin = 0;             // monotonic_now() when the command began; events count from it
+  events::RunStarted allocation;  // filled in as far as `nodes`; the recorder adds the rest
 };
 
 class Recorder {
@@ -28,8 +26,8 @@ class Recorder {
   Recorder(const Plan& plan, const Graph& graph, const RecorderOptions& options);
   ~Recorder();
 
-  // Adds `event` and `seconds`. Does not throw when the disk is full: see `trouble`.
-  void record(std::string_view event, Json fields);
+  // Does not throw when the disk is full: see `trouble`.
+  void record(const events::Any& event);
 
   // Called a few times a second, to redraw and to write results that were held back.
   void tick();

@@ -35,16 +35,16 @@ std::string code(const std::string& text) {
 }
 
 std::string diff_lines(const Json& diffs) {
-  const auto shown = [](const Json& norm) {
+  const auto shown = [](const Json& norms, const char* name) {
+    const Json norm = norms.contains(name) ? norms[name] : Json();
     if (norm.is_number()) return fmt::format("{:.3e}", norm.get<double>());
     return norm.is_string() ? harmless(norm.get<std::string>()) : "?";
   };
   std::string lines;
   for (const auto& [variable, norms] : diffs.items()) {
-    if (part(norms, "linf") == 0) continue;
-    lines +=
-        fmt::format("    - {}: l1={} l2={} linf={}\n", code(variable), shown(part(norms, "l1")),
-                    shown(part(norms, "l2")), shown(part(norms, "linf")));
+    if (norms.contains("linf") && norms["linf"] == 0) continue;
+    lines += fmt::format("    - {}: l1={} l2={} linf={}\n", code(variable), shown(norms, "l1"),
+                         shown(norms, "l2"), shown(norms, "linf"));
   }
   return lines;
 }
@@ -71,8 +71,8 @@ Json step_result(const StepRecord& step) {
   if (step.lease) {
     PoolCost cost;
     cost.add(*step.lease);
-    auto& pool = result["pool"] = step.lease->cost.is_object() ? step.lease->cost : Json::object();
-    pool.update(cost.json());
+    auto& pool = result["pool"] = step.lease->cost ? Json(*step.lease->cost) : Json::object();
+    pool.update(Json(cost));
     pool.erase("leases");
     pool["engine"] = step.lease->engine;
   }
@@ -94,18 +94,19 @@ void write_results(const RunState& run) {
   std::string steps;
   for (const auto& step : run.steps) add(steps, step_result(step));
 
+  const auto& provenance = run.about.provenance;
   auto text = json_text({{"schema_version", schema_version},
                          {"suite", run.suite},
                          {"complete", run.ending == Ending::finished},
-                         {"start_time", part(run.about, "start_time")},
+                         {"start_time", run.about.start_time},
                          {"elapsed_seconds", run.now},
                          {"summary",
                           {{"total", run.tasks.size()},
                            {"passed", counts[Stage::pass]},
                            {"failed", counts[Stage::fail]},
                            {"pending", counts[Stage::pending]}}},
-                         {"provenance", field(run.about, "provenance", Json::object())},
-                         {"pool", pool_cost(run).json()}},
+                         {"provenance", provenance.is_null() ? Json::object() : provenance},
+                         {"pool", pool_cost(run)}},
                         2);
   text.erase(text.rfind('\n'));
   text += fmt::format(",\n  \"tasks\": [{}\n  ],\n  \"steps\": [{}\n  ]\n}}\n", tasks, steps);
@@ -115,8 +116,7 @@ void write_results(const RunState& run) {
 void write_output_for_pr(const RunState& run) {
   auto text = fmt::format("### {} suite\n", code(run.suite));
   text += fmt::format("- Work directory: {}\n", code(run.work_dir));
-  const auto& provenance = part(run.about, "provenance");
-  for (const auto& [name, value] : provenance.items()) {
+  for (const auto& [name, value] : run.about.provenance.items()) {
     if (value.is_string()) text += fmt::format("- {}: {}\n", name, code(value.get<std::string>()));
   }
   std::map<std::string, std::string> faults;

@@ -9,72 +9,72 @@ namespace {
 
 constexpr std::int64_t the_step_itself = -1;
 
-void take_pieces(LeaseRecord& lease, const Json& fields, Spans spans) {
-  lease.submitted = field(fields, "submitted", lease.submitted);
-  lease.done = field(fields, "done", lease.done);
-  lease.failed = field(fields, "failed", lease.failed);
-  if (spans == Spans::skip) return;
-  for (const auto& [bin, count] : part(fields, "durations").items()) {
-    const auto k = std::clamp(std::strtol(bin.c_str(), nullptr, 10), -64L, 64L);
-    lease.durations[static_cast<int>(k)] += count.get<std::int64_t>();
-  }
-  for (const auto& span : part(fields, "spans")) {
-    lease.spans.push_back({span.at(0).get<std::int64_t>(), span.at(1).get<Seconds>(),
-                           span.at(2).get<Seconds>(), span.at(3).get<std::int64_t>(),
-                           span.at(4).is_string() ? span.at(4).get<std::string>() : ""});
-  }
-}
-
-std::string describe_failed_piece(const Json& fields) {
-  const auto& piece = part(fields, "piece");
-  auto text = piece.is_string() ? piece.get<std::string>() : json_text(piece);
-  if (const auto node = field<std::string>(fields, "node"); !node.empty()) text += " on " + node;
-  return text + ": " + field<std::string>(fields, "error");
-}
-
 }  // namespace
 
-void RunState::apply_to_lease(std::string_view kind, std::size_t step, const Json& fields) {
+void RunState::take(std::size_t step, const events::LeaseOpened& event) {
   auto& lease = steps[step].lease;
-  if (kind == "lease_opened") {
-    if (!lease) lease.emplace();
-    lease->engine = field<std::string>(fields, "engine");
+  if (!lease) lease.emplace();
+  lease->engine = event.engine;
+  lease->target = event.target;
+}
 
-    lease->target = field<int>(fields, "target");
-  } else if (kind == "worker_started") {
-    if (!lease) lease.emplace();
-    book(step, field<std::int64_t>(fields, "worker"), fields);
-  } else if (!lease) {
-    return;
-  } else if (kind == "worker_returned" || kind == "worker_lost") {
-    if (kind == "worker_lost") ++lease->workers_lost;
-    if (part(fields, "cause") == "memory") lease->ran_out_of_memory = true;
-    const auto found = open_.find({step, field<std::int64_t>(fields, "worker")});
-    if (found == open_.end()) return;
-    bookings[found->second].loss = field<std::string>(fields, "detail");
-    release(found->second);
-    open_.erase(found);
-  } else if (kind == "pieces") {
-    take_pieces(*lease, fields, spans_);
-  } else if (kind == "piece_failed") {
-    lease->failures.push_back(describe_failed_piece(fields));
-  } else if (kind == "lease_closed") {
-    release_all(step, true);
-    lease->cost = part(fields, "cost");
-    lease->worker_peak = field<MiB>(lease->cost, "peak_worker_memory_mib");
-    lease->advice = field<std::vector<std::string>>(lease->cost, "advice");
+void RunState::take(std::size_t step, const events::WorkerStarted& event) {
+  if (!steps[step].lease) steps[step].lease.emplace();
+  book(step, event.worker, {.node = event.node, .cores = event.cores, .memory = event.memory});
+}
+
+void RunState::take(std::size_t step, const events::WorkerReturned& event) {
+  if (steps[step].lease) release_worker(step, event.worker, "");
+}
+
+void RunState::take(std::size_t step, const events::WorkerLost& event) {
+  auto& lease = steps[step].lease;
+  if (!lease) return;
+  ++lease->workers_lost;
+  if (event.cause == "memory") lease->ran_out_of_memory = true;
+  release_worker(step, event.worker, event.detail);
+}
+
+void RunState::take(std::size_t step, const events::Pieces& event) {
+  auto& lease = steps[step].lease;
+  if (!lease) return;
+  lease->submitted = event.submitted.value_or(lease->submitted);
+  lease->done = event.done.value_or(lease->done);
+  lease->failed = event.failed.value_or(lease->failed);
+  if (spans_ == Spans::skip) return;
+  for (const auto& [bin, count] : event.durations) {
+    const auto k = std::clamp(std::strtol(bin.c_str(), nullptr, 10), -64L, 64L);
+    lease->durations[static_cast<int>(k)] += count;
+  }
+  lease->spans.insert(lease->spans.end(), event.spans.begin(), event.spans.end());
+}
+
+void RunState::take(std::size_t step, const events::PieceFailed& event) {
+  if (auto& lease = steps[step].lease) {
+    const auto where = event.node ? " on " + *event.node : "";
+    lease->failures.push_back(event.piece + where + ": " + event.error);
   }
 }
 
-void RunState::book(std::size_t step, std::optional<std::int64_t> worker, const Json& share) {
-  const auto node = node_by_name_.find(field<std::string>(share, "node"));
+void RunState::take(std::size_t step, const events::LeaseClosed& event) {
+  auto& lease = steps[step].lease;
+  if (!lease) return;
+  release_all(step, true);
+  lease->cost = event.cost;
+  lease->worker_peak = event.cost.peak_worker_memory_mib;
+  lease->advice = event.cost.advice.value_or(events::Texts());
+}
+
+void RunState::book(std::size_t step, std::optional<std::int64_t> worker,
+                    const events::BookedShare& share) {
+  const auto node = node_by_name_.find(share.node);
   if (node == node_by_name_.end()) return;
   auto& holders = nodes[node->second].holders;
   Booking booking{.step = step,
                   .worker = worker,
                   .node = node->second,
-                  .cores = field<std::vector<int>>(share, "cores"),
-                  .memory = field<MiB>(share, "memory"),
+                  .cores = share.cores,
+                  .memory = share.memory,
                   .start = now};
   std::erase_if(booking.cores, [&](int core) { return core < 0 || core >= std::ssize(holders); });
   auto& held = usage_now();
@@ -94,6 +94,14 @@ void RunState::release(std::size_t booking) {
   held.booked -= ended.memory;
   if (ended.worker) --steps[ended.step].lease->workers;
   ended.end = now;
+}
+
+void RunState::release_worker(std::size_t step, std::int64_t worker, const std::string& loss) {
+  const auto found = open_.find({step, worker});
+  if (found == open_.end()) return;
+  bookings[found->second].loss = loss;
+  release(found->second);
+  open_.erase(found);
 }
 
 void RunState::release_all(std::size_t step, bool only_workers) {

@@ -2,43 +2,35 @@
 
 #include <algorithm>
 
-#include "base/nesting.hpp"
-
 namespace watchbill {
 namespace {
 
-using Text = std::string;
-
-std::optional<bool> comparison(const Json& verdict, const char* name) {
-  const auto said = optional_field<Text>(verdict, name);
-  return said ? std::optional(*said == "pass") : std::nullopt;
+std::optional<bool> is_pass(const std::optional<std::string>& word) {
+  return word ? std::optional(*word == "pass") : std::nullopt;
 }
 
 // Returns whether the step passed.
-bool take_verdict(StepRecord& step, const Json& verdict) {
-  step.verdict = {.executed = comparison(verdict, "execution").value_or(true),
-                  .baseline = comparison(verdict, "baseline"),
-                  .properties = comparison(verdict, "properties"),
-                  .traceback = field<Text>(verdict, "traceback"),
-                  .baseline_diffs = part(verdict, "baseline_diffs"),
-                  .memory = part(verdict, "memory"),
-                  .pictures = field<std::vector<Text>>(verdict, "pictures"),
-                  .unwatched = field<std::vector<Text>>(verdict, "unwatched"),
-                  .set_aside = field<std::vector<Text>>(verdict, "set_aside")};
+bool take_verdict(StepRecord& step, const Verdict& verdict) {
+  step.verdict = {.executed = is_pass(verdict.execution).value_or(true),
+                  .baseline = is_pass(verdict.baseline),
+                  .properties = is_pass(verdict.properties),
+                  .traceback = verdict.traceback.value_or(""),
+                  .baseline_diffs = verdict.baseline_diffs.value_or(Json()),
+                  .memory = verdict.memory.value_or(OwnMemory()),
+                  .pictures = verdict.pictures.value_or(Verdict::Texts()),
+                  .unwatched = verdict.unwatched.value_or(Verdict::Texts()),
+                  .set_aside = verdict.set_aside.value_or(Verdict::Texts())};
   const char* fault = !step.verdict.executed             ? "failed"
                       : step.verdict.baseline == false   ? "differs from its baseline"
                       : step.verdict.properties == false ? "failed its property checks"
                                                          : "";
-  step.error = field<Text>(verdict, "error", fault);
+  step.error = verdict.error.value_or(fault);
   return *fault == '\0';
 }
 
-std::vector<std::size_t> positions(const Json& list, std::size_t limit) {
-  std::vector<std::size_t> found;
-  for (const auto& entry : list) {
-    if (entry.get<std::size_t>() < limit) found.push_back(entry.get<std::size_t>());
-  }
-  return found;
+std::vector<std::size_t> positions_below(std::size_t limit, std::vector<std::size_t> positions) {
+  std::erase_if(positions, [&](std::size_t position) { return position >= limit; });
+  return positions;
 }
 
 }  // namespace
@@ -48,135 +40,122 @@ const char* stage_name(Stage stage) {
   return names[static_cast<std::size_t>(stage)];
 }
 
-bool RunState::apply(std::string_view kind, Seconds seconds, const Json& fields) {
+bool RunState::apply(Seconds seconds, const events::Any& event) {
   now = std::max(now, seconds);
-  try {
-    if (apply_to_run(kind, fields)) return true;
-    const auto* step = step_of(fields);
-    if (step != nullptr) apply_to_step(kind, step - steps.data(), fields);
-    return step != nullptr;
-  } catch (const Json::exception&) {
-    return false;
-  }
+  const auto* record = step_of(event);
+  if (record == nullptr && events::step_of(event) != nullptr) return false;
+  if (record != nullptr && record->settled() && !events::is<events::LeaseClosed>(event))
+    return true;
+  // The kinds that have no `take` change nothing here.
+  std::visit(
+      [&, this](const auto& each) {
+        if constexpr (requires { this->take(each); }) {
+          take(each);
+        } else if constexpr (requires { this->take(0, each); }) {
+          take(record - steps.data(), each);
+        }
+      },
+      event);
+  return true;
 }
 
-bool RunState::apply(const Json& event) {
-  const auto& kind = part(event, "event");
-  const auto& seconds = part(event, "seconds");
-  return kind.is_string() && seconds.is_number() && !nested_beyond(event, deepest_json) &&
-         apply(kind.get_ref<const std::string&>(), seconds.get<Seconds>(), event);
-}
-
-void RunState::begin(const Json& fields) {
+void RunState::take(const events::RunStarted& event) {
   constexpr int most_cores = 1 << 16;  // on a node; more can only be a damaged stream
-  for (const auto& [name, value] : fields.items()) {
-    if (name != "steps" && name != "tasks") about[name] = value;
-  }
-  suite = field<Text>(fields, "suite");
-  work_dir = field<Text>(fields, "work_dir");
-  record_dir = field<Text>(fields, "record_dir");
+  about = event;
+  suite = event.suite;
+  work_dir = event.work_dir;
+  record_dir = event.record_dir;
   began = now;
-  for (const auto& node : part(fields, "nodes")) {
-    const int count = std::clamp(field<int>(node, "cores"), 0, most_cores);
-    nodes.push_back({.name = field<Text>(node, "name"),
+  for (const auto& node : event.nodes) {
+    const int count = std::clamp(node.cores, 0, most_cores);
+    node_by_name_[node.name] = nodes.size();
+    nodes.push_back({.name = node.name,
                      .cores = count,
-                     .gpus = field<int>(node, "gpus"),
-                     .memory = field<MiB>(node, "memory_mib"),
+                     .gpus = node.gpus,
+                     .memory = node.memory_mib,
                      .holders = std::vector<int>(count)});
-    node_by_name_[nodes.back().name] = nodes.size() - 1;
     cores += count;
-    memory += nodes.back().memory;
+    memory += node.memory_mib;
   }
-  const auto& listed = part(fields, "steps");
-  steps.reserve(listed.size());
-  for (const auto& step : listed) {
-    steps.push_back({.path = field<Text>(step, "path"),
-                     .name = field<Text>(step, "name"),
-                     .log = field<Text>(step, "log"),
-                     .before = positions(part(step, "before"), listed.size()),
-                     .target_cores = field<std::int64_t>(step, "target_cores")});
-    step_by_path_[steps.back().path] = steps.size() - 1;
+  steps.reserve(event.steps.size());
+  for (const auto& step : event.steps) {
+    step_by_path_[step.path] = steps.size();
+    steps.push_back({.path = step.path,
+                     .name = step.name,
+                     .log = step.log.value_or(""),
+                     .target_cores = step.target_cores});
+    if (step.before) steps.back().before = positions_below(event.steps.size(), *step.before);
     ++counts_[static_cast<std::size_t>(Stage::pending)];
   }
-  for (const auto& task : part(fields, "tasks")) {
-    auto members = positions(part(task, "steps"), steps.size());
-    tasks.push_back({field<Text>(task, "path"), field<Text>(task, "log"), members, members.size()});
+  for (const auto& task : event.tasks) {
+    const auto members = positions_below(steps.size(), task.steps);
+    tasks.push_back({task.path, task.log.value_or(""), members, members.size()});
     for (const auto step : members) steps[step].tasks.push_back(tasks.size() - 1);
     if (members.empty()) settled_tasks.push_back(tasks.size() - 1);
   }
 }
 
-bool RunState::apply_to_run(std::string_view kind, const Json& fields) {
-  if (kind == "run_started") {
-    if (about.is_null()) begin(fields);
-  } else if (kind == "waiting") {
-    for (const auto& [path, reason] : part(fields, "reasons").items()) {
-      const auto found = step_by_path_.find(path);
-      if (found != step_by_path_.end()) steps[found->second].waiting = reason.get<Text>();
-    }
-  } else if (kind == "memory" || kind == "node_lost") {
-    const auto found = node_by_name_.find(field<Text>(fields, "node"));
-    if (found == node_by_name_.end()) return false;
-    auto& node = nodes[found->second];
-    if (kind == "node_lost") node.lost = field<Text>(fields, "reason", "lost");
-    const auto used = field<MiB>(fields, "used_mib");
-    usage_now().used += used - std::exchange(node.used, used);
-  } else if (kind == "run_interrupted") {
-    interruption = field<Text>(fields, "reason", "interrupted");
-  } else if (kind == "run_finished") {
-    const bool whole = interruption.empty() && part(fields, "signal").is_null();
-    end(whole ? Ending::finished : Ending::interrupted);
-  } else {
-    return false;
-  }
-  return true;
-}
-
-void RunState::apply_to_step(std::string_view kind, std::size_t step, const Json& fields) {
-  auto& record = steps[step];
-  if (record.settled() && kind != "lease_closed") return;
-  if (kind == "step_started") {
-    start_step(step, fields);
-  } else if (kind == "step_finished") {
-    finish_step(step, fields);
-  } else if (kind == "step_skipped") {
-    record.skipped = field<Text>(fields, "reason", "already completed");
-    move(step, take_verdict(record, part(fields, "verdict")) ? Stage::pass : Stage::fail);
-
-  } else if (kind == "step_blocked") {
-    record.cause = field<Text>(fields, "why");
-    record.error = field<Text>(fields, "reason");
-    move(step, Stage::blocked);
-  } else {
-    apply_to_lease(kind, step, fields);
+void RunState::take(const events::Waiting& event) {
+  for (const auto& [path, reason] : event.reasons) {
+    const auto found = step_by_path_.find(path);
+    if (found != step_by_path_.end()) steps[found->second].waiting = reason;
   }
 }
 
-void RunState::start_step(std::size_t step, const Json& fields) {
+void RunState::take(const events::MemoryUsed& event) {
+  const auto found = node_by_name_.find(event.node);
+  if (found == node_by_name_.end()) return;
+  usage_now().used += event.used_mib - std::exchange(nodes[found->second].used, event.used_mib);
+}
+
+void RunState::take(const events::NodeLost& event) {
+  const auto found = node_by_name_.find(event.node);
+  if (found != node_by_name_.end()) nodes[found->second].lost = event.reason;
+  take(events::MemoryUsed{.node = event.node, .used_mib = 0});
+}
+
+void RunState::take(const events::RunInterrupted& event) { interruption = event.reason; }
+
+void RunState::take(const events::RunFinished& event) {
+  end(interruption.empty() && !event.signal ? Ending::finished : Ending::interrupted);
+}
+
+void RunState::take(std::size_t step, const events::StepSkipped& event) {
+  steps[step].skipped = event.reason;
+  move(step, take_verdict(steps[step], event.verdict) ? Stage::pass : Stage::fail);
+}
+
+void RunState::take(std::size_t step, const events::StepBlocked& event) {
+  steps[step].cause = event.why;
+  steps[step].error = event.reason;
+  move(step, Stage::blocked);
+}
+
+void RunState::take(std::size_t step, const events::StepStarted& event) {
   auto& record = steps[step];
-  record.nodes = field<std::vector<Text>>(fields, "nodes");
-  record.cores = field<int>(fields, "cores");
-  record.gpus = field<int>(fields, "gpus");
-  record.booked = field<MiB>(fields, "memory");
-  record.declared = optional_field<MiB>(fields, "memory_declared");
-  record.rerun_reason = field<Text>(fields, "rerun_reason");
+  record.nodes = event.nodes;
+  record.cores = event.cores;
+  record.gpus = event.gpus;
+  record.booked = event.memory;
+  record.declared = event.memory_declared;
+  record.rerun_reason = event.rerun_reason.value_or("");
   record.start = now;
   move(step, Stage::running);
-  for (const auto& share : part(fields, "shares")) book(step, std::nullopt, share);
+  for (const auto& share : event.shares) book(step, std::nullopt, share);
 }
 
-void RunState::finish_step(std::size_t step, const Json& fields) {
+void RunState::take(std::size_t step, const events::StepFinished& event) {
   auto& record = steps[step];
-  const auto status = field<Text>(fields, "status");
-  const bool sound = take_verdict(record, part(fields, "verdict"));
+  const auto& status = event.status;
+  const bool sound = take_verdict(record, event.verdict);
   if (status != "succeeded" && sound) {
     record.verdict.executed = false;
     if (record.error.empty()) record.error = status;
   }
-  record.duration = field<Seconds>(fields, "duration", now - record.start.value_or(now));
-  record.peak = optional_field<MiB>(fields, "peak_memory_mib");
-  record.own_peak = field<MiB>(fields, "own_peak_memory_mib");
-  record.cause = field<Text>(fields, "cause");
+  record.duration = event.duration.value_or(now - record.start.value_or(now));
+  record.peak = event.peak_memory_mib;
+  record.own_peak = event.own_peak_memory_mib;
+  record.cause = event.cause.value_or("");
   move(step, status == "terminated"           ? Stage::interrupted
              : status == "succeeded" && sound ? Stage::pass
                                               : Stage::fail);
@@ -211,9 +190,9 @@ void RunState::end(Ending how) {
 
 void RunState::mark_killed() { end(Ending::killed); }
 
-const StepRecord* RunState::step_of(const Json& event) const {
-  const auto& path = part(event, "step");
-  return path.is_string() ? find_step(path.get_ref<const Text&>()) : nullptr;
+const StepRecord* RunState::step_of(const events::Any& event) const {
+  const auto* path = events::step_of(event);
+  return path == nullptr ? nullptr : find_step(*path);
 }
 
 const StepRecord* RunState::find_step(const std::string& path) const {
@@ -226,13 +205,12 @@ std::int64_t RunState::settled() const {
 }
 
 std::optional<Seconds> RunState::time_left() const {
-  const auto& left = part(about, "time_left");
-  if (!left.is_number() || ending != Ending::none) return std::nullopt;
-  return std::max(0.0, left.get<Seconds>() - now);
+  if (!about.time_left || ending != Ending::none) return std::nullopt;
+  return std::max(0.0, *about.time_left - now);
 }
 
 Path RunState::locate(const std::string& recorded) const {
-  const auto then = field<Text>(about, "work_dir") + '/';
+  const auto then = about.work_dir + '/';
   return work_dir / (recorded.starts_with(then) ? recorded.substr(then.size()) : recorded);
 }
 

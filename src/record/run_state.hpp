@@ -18,18 +18,8 @@ namespace watchbill {
 enum class Stage { pending, running, pass, fail, blocked, interrupted };
 const char* stage_name(Stage stage);
 
-// Pieces that one worker ran back to back.
-struct Span {
-  std::int64_t worker = 0;
-  Seconds start = 0;
-  Seconds end = 0;
-  std::int64_t count = 0;
-  std::string name;
-};
-
 struct LeaseRecord {
   std::string engine;
-
   int target = 0;
   int workers = 0;  // now
   int most_workers = 0;
@@ -43,20 +33,20 @@ struct LeaseRecord {
   std::vector<std::string> advice;
   MiB worker_peak = 0;
   bool ran_out_of_memory = false;
-  Json cost;  // null until it closes
+  std::optional<events::LeaseCost> cost;  // once it has closed
 };
 
-// What a step's own process concluded.
-struct Verdict {
+// A step's verdict, with what it left out filled in.
+struct VerdictRecord {
   bool executed = false;
   std::optional<bool> baseline;
   std::optional<bool> properties;
   std::string traceback;
   Json baseline_diffs;
-  Json memory;
+  OwnMemory memory;
   std::vector<std::string> pictures;
-  std::vector<std::string> unwatched;  // what it used, a change in which would go unnoticed
-  std::vector<std::string> set_aside;  // a sentence for each file that was in its way
+  std::vector<std::string> unwatched;
+  std::vector<std::string> set_aside;
 };
 
 struct StepRecord {
@@ -84,7 +74,7 @@ struct StepRecord {
 
   std::string cause;
   std::string error;  // why it failed, was blocked or was interrupted
-  Verdict verdict;
+  VerdictRecord verdict;
   std::optional<LeaseRecord> lease;
 
   [[nodiscard]] bool settled() const { return stage != Stage::pending && stage != Stage::running; }
@@ -137,9 +127,8 @@ class RunState {
  public:
   explicit RunState(Spans spans = Spans::skip) : spans_(spans) {}
 
-  // Returns false for an event that is malformed or concerns nothing held here; it does no harm.
-  bool apply(std::string_view kind, Seconds seconds, const Json& fields);
-  bool apply(const Json& event);  // as it stands in the stream
+  // Returns false, and does no harm, for an event about a step that is not in this run.
+  bool apply(Seconds seconds, const events::Any& event);
 
   // The run's process is gone, and it never said so.
   void mark_killed();
@@ -148,7 +137,7 @@ class RunState {
   [[nodiscard]] Path locate(const std::string& recorded) const;
 
   [[nodiscard]] const StepRecord* find_step(const std::string& path) const;
-  [[nodiscard]] const StepRecord* step_of(const Json& event) const;
+  [[nodiscard]] const StepRecord* step_of(const events::Any& event) const;
   [[nodiscard]] std::int64_t count(Stage stage) const {
     return counts_[static_cast<std::size_t>(stage)];
   }
@@ -159,7 +148,8 @@ class RunState {
   // The share of the allocation's core time that was booked, from 0 to 1.
   [[nodiscard]] double core_use() const;
 
-  Json about;  // run_started, less its steps, tasks and edges
+  events::RunStarted about;
+  std::optional<std::string> confirmed;  // see read_last_work
   std::string suite;
   Path work_dir;
   Path record_dir;
@@ -179,16 +169,29 @@ class RunState {
   std::vector<Usage> usage{{}};
 
  private:
-  void begin(const Json& fields);
-  bool apply_to_run(std::string_view kind, const Json& fields);
-  void apply_to_step(std::string_view kind, std::size_t step, const Json& fields);
-  void apply_to_lease(std::string_view kind, std::size_t step, const Json& fields);
-  void start_step(std::size_t step, const Json& fields);
-  void finish_step(std::size_t step, const Json& fields);
+  void take(const events::RunStarted& event);
+  void take(const events::Waiting& event);
+  void take(const events::MemoryUsed& event);
+  void take(const events::NodeLost& event);
+  void take(const events::RunInterrupted& event);
+  void take(const events::RunFinished& event);
+  void take(std::size_t step, const events::StepStarted& event);
+  void take(std::size_t step, const events::StepFinished& event);
+  void take(std::size_t step, const events::StepSkipped& event);
+  void take(std::size_t step, const events::StepBlocked& event);
+  void take(std::size_t step, const events::LeaseOpened& event);
+  void take(std::size_t step, const events::WorkerStarted& event);
+  void take(std::size_t step, const events::WorkerReturned& event);
+  void take(std::size_t step, const events::WorkerLost& event);
+  void take(std::size_t step, const events::Pieces& event);
+  void take(std::size_t step, const events::PieceFailed& event);
+  void take(std::size_t step, const events::LeaseClosed& event);
+
   void move(std::size_t step, Stage stage);
   void end(Ending how);
 
-  void book(std::size_t step, std::optional<std::int64_t> worker, const Json& share);
+  void book(std::size_t step, std::optional<std::int64_t> worker, const events::BookedShare& share);
+  void release_worker(std::size_t step, std::int64_t worker, const std::string& loss);
   void release(std::size_t booking);
   void release_all(std::size_t step, bool only_workers);
   Usage& usage_now();

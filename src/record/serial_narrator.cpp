@@ -21,14 +21,12 @@ Line of_task(std::string_view label, Phrase value) { return entry(2, label, std:
 Line remark(const std::string& text) { return {"          " + text}; }
 
 std::string describe_memory(const StepRecord& step) {
-  const auto figure = [&](const char* name) {
-    return optional_field<MiB>(step.verdict.memory, name);
-  };
-  const auto peak = figure("peak_mib") ? figure("peak_mib") : step.peak;
+  const OwnMemory& own = step.verdict.memory;
+  const auto peak = own.peak_mib ? own.peak_mib : step.peak;
   if (!peak) return {};
   auto text = "peak " + format_size(*peak);
-  if (const auto held = figure("held_mib")) text += ", held after " + format_size(*held);
-  if (const auto child = figure("largest_subprocess_mib"); child > 0) {
+  if (const auto held = own.held_mib) text += ", held after " + format_size(*held);
+  if (const auto child = own.largest_subprocess_mib; child > 0) {
     text += ", subprocess peak " + format_size(*child);
   }
   return text;
@@ -39,18 +37,18 @@ class SerialNarrator : public Narrator {
   SerialNarrator(const RunState& run, Terminal& terminal, bool quiet)
       : run_(run), terminal_(terminal), quiet_(quiet) {}
 
-  void tell(std::string_view kind, const Json& fields) override {
-    const auto* step = run_.step_of(fields);
-    if (const auto mishap = describe_mishap(kind, fields); !mishap.empty()) {
+  void tell(const events::Any& event) override {
+    const auto* step = run_.step_of(event);
+    if (const auto mishap = describe_mishap(event); !mishap.empty()) {
       terminal_.print({{{"warning: ", Tone::warning}, mishap}});
-    } else if (kind == "lease_opened") {
-      note({of_step("pool:", describe_lease(fields))});
+    } else if (const auto* lease = std::get_if<events::LeaseOpened>(&event)) {
+      note({of_step("pool:", describe_lease(*lease))});
     }
     advance();
     // A step that another needs may run ahead of its own task.
-    if (kind == "step_started" && step != announced_) announce(*step, step->path);
-    if (kind == "step_finished" && !told_.contains(step)) conclude(*step);
-    if (kind == "run_finished") close_run();
+    if (events::is<events::StepStarted>(event) && step != announced_) announce(*step, step->path);
+    if (events::is<events::StepFinished>(event) && !told_.contains(step)) conclude(*step);
+    if (events::is<events::RunFinished>(event)) close_run();
   }
 
  private:

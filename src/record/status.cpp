@@ -35,13 +35,9 @@ void add_section(Lines& lines, const Phrase& heading, const std::vector<const St
 
 Lines status_lines(const RunReading& seen, std::size_t columns) {
   const auto& run = seen.run;
-  const auto about = [&](const char* name) {
-    const auto& value = part(run.about, name);
-    return value.is_string() ? value.get<std::string>() : "?";
-  };
   Lines lines{{{run.suite, Tone::strong},
-               fmt::format(": {}, started {} by {}", state_name(run), about("start_time"),
-                           about("owner"))}};
+               fmt::format(": {}, started {} by {}", state_name(run),
+                           run.about.start_time.value_or("?"), run.about.owner.value_or("?"))}};
   const auto add = [&](const Lines& more) { lines.insert(lines.end(), more.begin(), more.end()); };
   if (seen.other_owner) {
     add({{{*seen.other_owner + " now holds this directory: a new run may be starting",
@@ -96,15 +92,15 @@ std::string status_json(const RunReading& seen) {
   Json status{{"version", status_version},
               {"suite", run.suite},
               {"state", state_name(run)},
-              {"owner", part(run.about, "owner")},
+              {"owner", run.about.owner},
               {"other_owner", or_null(seen.other_owner)},
-              {"start_time", part(run.about, "start_time")},
+              {"start_time", run.about.start_time},
               {"elapsed_seconds", run.now},
               {"time_left_seconds", or_null(run.time_left())},
               {"counts", counts},
               {"cores", {{"total", run.cores}, {"booked", held.cores}}},
               {"memory_mib", {{"total", run.memory}, {"booked", held.booked}, {"used", held.used}}},
-              {"pool", pool_cost(run).json()}};
+              {"pool", pool_cost(run)}};
   auto& lost = status["lost_nodes"] = Json::object();
   for (const auto& node : run.nodes) {
     if (!node.lost.empty()) lost[node.name] = node.lost;

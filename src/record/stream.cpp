@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cstring>
 
 #include "base/refusal.hpp"
@@ -13,17 +14,24 @@ namespace {
 // Written last in its line, so that a reader can stop before it. No JSON string can hold this text.
 constexpr std::string_view spans_key = R"(,"spans":)";
 
+// A field without a copy; null if it is absent.
+const Json& part(const Json& object, const char* name) {
+  static const Json absent;
+  const auto found = object.find(name);
+  return found == object.end() ? absent : *found;
+}
+
 // Calls `take` with each whole event of the kind and the offset of its line, newest first.
 void search_backwards(std::string_view text, std::string_view kind,
-                      const std::function<bool(const Json&, std::size_t)>& take) {
+                      const std::function<bool(Json, std::size_t)>& take) {
   const auto quoted = fmt::format("\"{}\"", kind);
   while (!text.empty()) {
     const auto* newline = static_cast<const char*>(memrchr(text.data(), '\n', text.size()));
     const std::size_t start = newline == nullptr ? 0 : newline - text.data() + 1;
     if (const auto line = text.substr(start);
         memmem(line.data(), line.size(), quoted.data(), quoted.size()) != nullptr) {
-      const auto event = Json::parse(line, nullptr, false);
-      if (part(event, "event") == std::string(kind) && !take(event, start)) return;
+      auto event = Json::parse(line, nullptr, false);
+      if (part(event, "event") == std::string(kind) && !take(std::move(event), start)) return;
     }
     text = text.substr(0, start == 0 ? 0 : start - 1);
   }
@@ -49,25 +57,37 @@ std::string contents_of_stream(const Path& stream) {
 
 // Hands over the last run that starts before that offset. Returns whether there is one.
 bool read_run_begun_before(std::size_t limit, std::string_view text, const Path& stream,
-                           Spans spans, const std::function<void(const Json&)>& take) {
+                           Spans spans, const TakeEvent& take) {
   std::optional<std::size_t> start;
-  search_backwards(text.substr(0, limit), "run_started", [&](const Json& event, std::size_t at) {
-    if (part(event, "version") != stream_version) {
+  const auto begin_run = [&](Json line, std::size_t at) {
+    const Json seconds = std::move(line["seconds"]);
+    const auto event = events::read(std::move(line));
+    const auto& opening = std::get<events::RunStarted>(event);
+    if (opening.version != stream_version) {
       throw Refusal(fmt::format("{} is not in version {} of watchbill's event format",
                                 stream.string(), stream_version),
                     "read it with the program that wrote it, or run the suite again");
     }
-    take(event);
+    if (!seconds.is_number() ||
+        std::ranges::count(opening.steps, "", &events::ListedStep::path) > 0) {
+      throw Refusal(fmt::format("{} is damaged: its run_started cannot be read", stream.string()),
+                    "run the suite again");
+    }
+    take(seconds, event);
     start = at;
     return false;
-  });
+  };
+  search_backwards(text.substr(0, limit), events::RunStarted::kind, begin_run);
   if (!start) return false;
   for (auto end = text.find('\n', *start); end != std::string_view::npos;) {
     const auto begin = end + 1;
     end = text.find('\n', begin);
-    const auto event = parse_line(text.substr(begin, end - begin), spans);
-    if (part(event, "event") == "run_started") break;
-    if (event.is_object()) take(event);
+    auto line = parse_line(text.substr(begin, end - begin), spans);
+    if (!part(line, "seconds").is_number()) continue;
+    const Seconds seconds = part(line, "seconds");
+    const auto event = events::read(std::move(line));
+    if (events::is<events::RunStarted>(event)) break;
+    take(seconds, event);
   }
   return true;
 }
@@ -76,12 +96,6 @@ bool read_run_begun_before(std::size_t limit, std::string_view text, const Path&
 
 Path stream_path(const Path& directory, const std::string& suite) {
   return directory / (suite + std::string(stream_suffix));
-}
-
-const Json& part(const Json& object, const char* name) {
-  static const Json absent;
-  const auto found = object.find(name);
-  return found == object.end() ? absent : *found;
 }
 
 EventWriter::EventWriter(Path path)
@@ -97,11 +111,12 @@ EventWriter::EventWriter(Path path)
   if (size > 0 && pread(file_.get(), &last, 1, size - 1) == 1 && last != '\n') unwritten_ = "\n";
 }
 
-void EventWriter::append(std::string_view kind, Seconds seconds, const Json& fields) {
-  unwritten_ += fmt::format(R"({{"event":{},"seconds":{:.6f})", json_text(kind), seconds);
-  for (auto entry = fields.begin(); entry != fields.end(); ++entry) {
-    if (entry.key() == "event" || entry.key() == "seconds" || entry.key() == "spans") continue;
-    unwritten_ += fmt::format(",{}:{}", json_text(entry.key()), json_text(*entry));
+void EventWriter::append(Seconds seconds, const events::Any& event) {
+  const auto [kind, fields] = std::visit(
+      [](const auto& each) { return std::pair<const char*, Json>(each.kind, each); }, event);
+  unwritten_ += fmt::format(R"({{"event":"{}","seconds":{:.6f})", kind, seconds);
+  for (const auto& [name, value] : fields.items()) {
+    if (name != "spans") unwritten_ += fmt::format(R"(,"{}":{})", name, json_text(value));
   }
   if (const auto& spans = part(fields, "spans"); !spans.is_null()) {
     unwritten_.append(spans_key).append(json_text(spans));
@@ -118,7 +133,7 @@ void EventWriter::append(std::string_view kind, Seconds seconds, const Json& fie
   }
 }
 
-void read_last_run(const Path& stream, Spans spans, const std::function<void(const Json&)>& take) {
+void read_last_run(const Path& stream, Spans spans, const TakeEvent& take) {
   const auto text = contents_of_stream(stream);
   if (!read_run_begun_before(text.size(), text, stream, spans, take)) {
     throw Refusal(fmt::format("{} holds no run", stream.string()),
@@ -126,11 +141,10 @@ void read_last_run(const Path& stream, Spans spans, const std::function<void(con
   }
 }
 
-bool read_last_working_run(const Path& stream, Spans spans,
-                           const std::function<void(const Json&)>& take) {
+bool read_last_working_run(const Path& stream, Spans spans, const TakeEvent& take) {
   const auto text = contents_of_stream(stream);
   std::size_t last_start = 0;
-  search_backwards(text, "step_started", [&](const Json&, std::size_t offset) {
+  search_backwards(text, events::StepStarted::kind, [&](const Json&, std::size_t offset) {
     last_start = offset;
     return false;
   });
@@ -138,9 +152,9 @@ bool read_last_working_run(const Path& stream, Spans spans,
 }
 
 void read_backwards(const Path& stream, std::string_view kind,
-                    const std::function<bool(const Json&)>& take) {
+                    const std::function<bool(const events::Any&)>& take) {
   search_backwards(read_file(stream).value_or(""), kind,
-                   [&](const Json& event, std::size_t) { return take(event); });
+                   [&](Json line, std::size_t) { return take(events::read(std::move(line))); });
 }
 
 }  // namespace watchbill

@@ -8,8 +8,7 @@
 
 #include "base/descriptor.hpp"
 #include "base/files.hpp"
-#include "base/json.hpp"
-#include "base/units.hpp"
+#include "record/events.hpp"
 
 namespace watchbill {
 
@@ -24,7 +23,7 @@ class EventWriter {
   explicit EventWriter(Path path);
 
   // Throws std::system_error; what was not written is kept, and goes out with the next event.
-  void append(std::string_view kind, Seconds seconds, const Json& fields);
+  void append(Seconds seconds, const events::Any& event);
 
  private:
   Path path_;
@@ -35,24 +34,16 @@ class EventWriter {
 // When each piece ran is most of a long stream, and only the report needs it.
 enum class Spans { skip, keep };
 
+using TakeEvent = std::function<void(Seconds, const events::Any&)>;
+
 // Hands over the last run's events in order, from its run_started. Throws Refusal if there is none.
-void read_last_run(const Path& stream, Spans spans, const std::function<void(const Json&)>& take);
+void read_last_run(const Path& stream, Spans spans, const TakeEvent& take);
 
 // The same for the last run that started a step. Returns whether there is one.
-bool read_last_working_run(const Path& stream, Spans spans,
-                           const std::function<void(const Json&)>& take);
+bool read_last_working_run(const Path& stream, Spans spans, const TakeEvent& take);
 
 // Hands over the events of one kind from every run, newest first, until `take` returns false.
 void read_backwards(const Path& stream, std::string_view kind,
-                    const std::function<bool(const Json&)>& take);
-
-// A field's value, or the fallback if it is absent or null.
-template <typename T>
-T field(const Json& object, const char* name, T fallback = {}) {
-  return optional_field<T>(object, name).value_or(std::move(fallback));
-}
-
-// A field without a copy; null if it is absent.
-const Json& part(const Json& object, const char* name);
+                    const std::function<bool(const events::Any&)>& take);
 
 }  // namespace watchbill

@@ -52,7 +52,7 @@ void find_limit(const RunState& run, const CriticalPath& path, Findings& found) 
   const auto narrow = std::ranges::find_if(
       path.steps, [&](std::size_t step) { return run.steps[step].short_of_target(); });
   const double ceiling = std::max(1.0, run.now / (run.began + path.length));
-  if (part(run.about, "mode") == "serial") {
+  if (run.about.mode == "serial") {
     text += ". This run was serial; `watchbill parallel` runs independent steps together.";
   } else if (narrow == path.steps.end()) {
     text += fmt::format(", and more nodes can give at most {:.1f}x.", ceiling);
@@ -142,11 +142,11 @@ std::vector<Finding> findings(const RunState& run, const CriticalPath& path) {
   find_mishaps(run, found);
   if (run.ending == Ending::none) {
     found.push_back({"note", "steps", "The run was still going when this report was written."});
-  } else if (const auto& confirmed = part(run.about, "confirmed"); confirmed.is_string()) {
+  } else if (run.confirmed) {
     found.push_back({"note", "steps",
                      fmt::format("The latest run, at {}, found every step complete. The verdicts "
                                  "are its own; the times are from the last run that did work.",
-                                 confirmed.get<std::string>())});
+                                 *run.confirmed)});
   } else if (path.steps.empty() && run.passed()) {
     found.push_back({"note", "steps", "Every step was already complete, so this run ran none."});
   }

@@ -43,7 +43,7 @@ std::string harmless_lines(std::string_view text) {
 Json lease_data(const LeaseRecord& lease) {
   PoolCost cost;
   cost.add(lease);
-  auto data = cost.json();
+  Json data = cost;
   data.update({{"engine", lease.engine},
                {"most_workers", lease.most_workers},
                {"target", lease.target},
@@ -177,13 +177,13 @@ Json run_data(const RunState& run) {
             {"ticks_per_second", ticks_per_second},
             {"suite", harmless(run.suite)},
             {"state", state_name(run)},
-            {"start_time", part(run.about, "start_time")},
+            {"start_time", run.about.start_time},
             {"allocation", describe_allocation(run)},
             {"began", ticks(run.began)},
             {"elapsed", ticks(run.now)},
             {"core_use", run.core_use()},
             {"critical", path.steps},
-            {"pool", pool_cost(run).json()},
+            {"pool", pool_cost(run)},
             {"failures", failures_data(run)}};
   for (const auto* list : {"findings", "nodes", "steps", "usage"}) data[list] = Json::array();
   for (const auto& [tone, section, text] : findings(run, path)) {

@@ -23,11 +23,8 @@ struct RunContext {
 
 // Records an event that one of the step's processes sent.
 inline void record_from_process(RunContext& run, const Step& step, Json message) {
-  const std::string event = message["event"];
-  message.erase("type");
-  message.erase("pid");
   message["step"] = step.path;
-  run.record(event, std::move(message));
+  run.record(events::read(std::move(message)));
 }
 
 }  // namespace watchbill

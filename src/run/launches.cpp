@@ -81,13 +81,13 @@ void Launches::start(const Json& message) {
         launcher};
     watch_ranks(table);
     await_launcher();
-    run_.record("launch_started", {{"step", step_.path},
-                                   {"args", request.args},
-                                   {"ntasks", request.tasks},
-                                   {"cpus_per_task", request.cores_per_task},
-                                   {"gpus", request.gpus},
-                                   {"nodes", nodes},
-                                   {"launcher", command.argv.front()}});
+    run_.record(events::LaunchStarted{.step = step_.path,
+                                      .args = request.args,
+                                      .ntasks = request.tasks,
+                                      .cpus_per_task = request.cores_per_task,
+                                      .gpus = request.gpus,
+                                      .nodes = nodes,
+                                      .launcher = command.argv.front()});
   } catch (const Refusal& refusal) {
     refuse(refusal.what(), refusal.hint());
   } catch (const std::system_error& error) {
@@ -161,10 +161,8 @@ void Launches::finish_if_over() {
   poll_.cancel();
   const Launch launch = *std::exchange(launch_, std::nullopt);
   peak_ = std::max(peak_, launch.peak);
-  run_.record("launch_finished", {{"step", step_.path},
-                                  {"returncode", return_code(launch.status)},
-                                  {"duration", monotonic_now() - launch.began},
-                                  {"peak_memory_mib", launch.peak}});
+  run_.record(events::LaunchFinished{step_.path, return_code(launch.status),
+                                     monotonic_now() - launch.began, launch.peak});
   if (closed_) return closed_();
   answer_({{"type", "launched"},
            {"returncode", return_code(launch.status)},

@@ -24,11 +24,6 @@ Lease::Lease(RunContext& run, StepId step, Engine engine, std::optional<NodeId> 
       driver_node_(driver_node),
       tell_driver_(std::move(tell_driver)) {}
 
-void Lease::record(std::string_view event, Json fields) {
-  fields["step"] = step_.path;
-  run_.record(event, std::move(fields));
-}
-
 Json Lease::memory_per_worker() const {
   if (!step_.request.memory || slots_.empty()) return nullptr;
   return slots_.begin()->second.share.memory;
@@ -61,13 +56,14 @@ void Lease::open() {
   opened_at_ = monotonic_now();
   std::set<std::string> nodes;
   for (const auto& [id, slot] : slots_) nodes.insert(run_.residents.node(slot.share.node).name);
-  record("lease_opened", {{"engine", engine_name(engine_)},
-                          {"workers", slots_.size()},
-                          {"target", request_.workers.target},
-                          {"minimum", request_.workers.minimum},
-                          {"cores_per_worker", request_.cores_per_worker},
-                          {"memory_per_worker_mib", memory_per_worker()},
-                          {"nodes", nodes}});
+  run_.record(events::LeaseOpened{.step = step_.path,
+                                  .engine = engine_name(engine_),
+                                  .workers = static_cast<int>(slots_.size()),
+                                  .target = request_.workers.target,
+                                  .minimum = request_.workers.minimum,
+                                  .cores_per_worker = request_.cores_per_worker,
+                                  .memory_per_worker_mib = memory_per_worker().get<Nullable<MiB>>(),
+                                  .nodes = {nodes.begin(), nodes.end()}});
   for (const auto& [id, slot] : slots_) slot_worker(id);
 }
 
@@ -149,13 +145,14 @@ void Lease::slot_worker(SlotId id) {
         if (message["type"] == "event") record_from_process(run_, step_, std::move(message));
       },
       [this, id](const ProcessEnd& ending) { worker_ended(id, ending); });
-  Json started{{"worker", slot.worker},
-               {"node", run_.residents.node(slot.share.node).name},
-               {"cores", slot.share.cores},
-               {"gpus", slot.share.gpus},
-               {"memory", slot.share.memory}};
-  if (earlier != 0) started["replaces"] = earlier;
-  record("worker_started", std::move(started));
+  events::WorkerStarted started{.step = step_.path,
+                                .worker = slot.worker,
+                                .node = run_.residents.node(slot.share.node).name,
+                                .cores = slot.share.cores,
+                                .gpus = slot.share.gpus,
+                                .memory = slot.share.memory};
+  if (earlier != 0) started.replaces = earlier;
+  run_.record(started);
 }
 
 void Lease::worker_ready(SlotId id, const Json& message) {
@@ -185,7 +182,7 @@ void Lease::worker_ended(SlotId id, const ProcessEnd& ending) {
   if (slot.fate == Slot::Fate::stay) {
     report_loss(slot, ending);
   } else {
-    record("worker_returned", {{"worker", slot.worker}});
+    run_.record(events::WorkerReturned{step_.path, slot.worker});
     if (slot.fate == Slot::Fate::retire && slot.joined) {
       tell_driver_({{"type", "worker_retired"}, {"worker", slot.worker}});
     }
@@ -206,7 +203,8 @@ void Lease::report_loss(Slot& slot, const ProcessEnd& ending) {
   Json loss{{"worker", slot.worker}, {"node", node}, {"cause", ending.cause}, {"detail", detail}};
   ++workers_lost_;
   loss["pieces"] = ending.status_block.is_null() ? Json::array() : ending.status_block["running"];
-  record("worker_lost", loss);
+  run_.record(
+      events::WorkerLost{step_.path, slot.worker, node, ending.cause, detail, loss["pieces"]});
   if (slot.joined) {
     loss.update({{"type", "worker_lost"}, {"status_block", ending.status_block}});
     tell_driver_(std::move(loss));
@@ -292,7 +290,7 @@ void Lease::finish_closing() {
                 {"pieces", cost_.value("pieces", std::int64_t{0})},
                 {"workers_lost", workers_lost_},
                 {"peak_worker_memory_mib", peaks_.empty() ? 0 : std::ranges::max(peaks_)}});
-  record("lease_closed", {{"cost", cost_}});
+  run_.record(events::LeaseClosed{step_.path, cost_.get<events::LeaseCost>()});
   for (const auto& closed : std::exchange(on_closed_, {})) closed();
 }
 

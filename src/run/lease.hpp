@@ -68,7 +68,6 @@ class Lease {
   void fail(const std::string& error);
   void finish_closing();
   [[nodiscard]] Json memory_per_worker() const;  // its limit; null if none was declared
-  void record(std::string_view event, Json fields);
   [[nodiscard]] Json spec_fields(const char* role, NodeId node);
 
   RunContext& run_;

@@ -118,10 +118,7 @@ void Processes::load(NodeId node, SharedId shared, const ProcessSpec& wanted_by)
     found->second.done = true;
     const auto& name = residents_.node(node).name;
     if (ending.returned) {
-      record_("shared_loaded", {{"name", input.name},
-                                {"node", name},
-                                {"memory", input.memory},
-                                {"duration", monotonic_now() - began}});
+      record_(events::SharedLoaded{input.name, name, input.memory, monotonic_now() - began});
     } else {
       found->second.error =
           fmt::format("the shared input {} could not be loaded on {}: {}", input.name, name,

@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "record/events.hpp"
 #include "run/residents.hpp"
 #include "schedule/placement.hpp"
 
@@ -40,7 +41,7 @@ class Processes {
  public:
   using OnMessage = std::function<void(Json)>;
   using OnEnd = std::function<void(const ProcessEnd&)>;
-  using Record = std::function<void(std::string_view event, Json fields)>;
+  using Record = std::function<void(const events::Any&)>;
 
   Processes(Loop& loop, const Plan& plan, Residents& residents, Record record);
 

@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "base/fields.hpp"
+#include "base/lenient.hpp"
 
 namespace watchbill {
 namespace {
@@ -53,15 +54,14 @@ Run::Run(Loop& loop, const Interpreter& python, const Plan& plan, const Graph& g
       graph_(graph),
       options_(options),
       residents_(loop, allocation, plan, *this),
-      processes_(loop, plan, residents_,
-                 [this](std::string_view event, Json fields) { record(event, std::move(fields)); }),
+      processes_(loop, plan, residents_, std::bind_front(&Run::record, this)),
       context_{loop,
                python,
                plan,
                allocation,
                residents_,
                processes_,
-               [this](std::string_view event, Json fields) { record(event, std::move(fields)); },
+               std::bind_front(&Run::record, this),
                [this](const Event& event) { tell_scheduler(event); },
                options.serial,
                unix_now() - (monotonic_now() - options.origin)},
@@ -110,15 +110,15 @@ void Run::all_ready() {
 }
 
 void Run::begin_record() {
-  Json nodes = Json::array();
+  std::vector<events::ListedNode> nodes;
   for (const Node& node : residents_.nodes()) {
     if (node.ready_at == 0) continue;
-    nodes.push_back({{"name", node.name},
-                     {"cores", node.hardware.cores.size()},
-                     {"memory_mib", node.hardware.memory},
-                     {"memory_origin", node.hardware.memory_origin},
-                     {"gpus", node.hardware.gpus.devices.size()},
-                     {"ready_seconds", node.ready_at - options_.origin}});
+    nodes.push_back({.name = node.name,
+                     .cores = static_cast<int>(node.hardware.cores.size()),
+                     .gpus = static_cast<int>(node.hardware.gpus.devices.size()),
+                     .memory_mib = node.hardware.memory,
+                     .memory_origin = node.hardware.memory_origin,
+                     .ready_seconds = node.ready_at - options_.origin});
   }
   constexpr std::array systems{"local", "slurm", "pbs", "mpiexec"};
   const Allocation& allocation = context_.allocation;
@@ -128,23 +128,21 @@ void Run::begin_record() {
           .voice = options_.serial ? Voice::serial : Voice::parallel,
           .quiet = options_.quiet,
           .origin = options_.origin,
-          .allocation = {{"cores", nodes.empty() ? Json(0) : context_.available["cores"]},
-                         {"nodes", nodes},
-                         {"system", systems.at(static_cast<int>(allocation.system))},
-                         {"job", allocation.job},
-                         {"time_left", or_null(deadline_)}}});
+          .allocation = {.system = systems.at(static_cast<int>(allocation.system)),
+                         .job = allocation.job,
+                         .time_left = deadline_,
+                         .cores = nodes.empty() ? 0 : context_.available["cores"].get<int>(),
+                         .nodes = nodes}});
   for (std::size_t position = 0; position < plan_.steps.size(); ++position) {
     if (!graph_.finished[position]) continue;
     const Step& step = plan_.steps[position];
-    record("step_skipped",
-           {{"step", step.path},
-            {"reason", step.finished.value("cached", false) ? "cached" : "already completed"},
-            {"verdict", step.finished}});
+    record(events::StepSkipped{step.path, step.cached() ? "cached" : "already completed",
+                               read_leniently<Verdict>(step.finished)});
   }
 }
 
-void Run::record(std::string_view event, Json fields) {
-  if (recorder_) recorder_->record(event, std::move(fields));
+void Run::record(const events::Any& event) {
+  if (recorder_) recorder_->record(event);
 }
 
 void Run::heard(NodeId node, Json message) {
@@ -152,13 +150,13 @@ void Run::heard(NodeId node, Json message) {
   const MiB used = message["used_mib"];
   MiB& recorded = memory_used_[index(node)];
   if (std::abs(used - recorded) > std::max<MiB>(recorded / 10, 8)) {
-    record("memory", {{"node", residents_.node(node).name}, {"used_mib", recorded = used}});
+    record(events::MemoryUsed{residents_.node(node).name, recorded = used});
   }
 }
 
 void Run::node_lost(NodeId node, const std::string& reason) {
   if (phase_ == Phase::running) {
-    record("node_lost", {{"node", residents_.node(node).name}, {"reason", reason}});
+    record(events::NodeLost{residents_.node(node).name, reason});
   }
   tell_scheduler(NodeLost{node});
   for (const auto& [id, step] : running_) step->node_lost(node, reason);
@@ -175,7 +173,7 @@ void Run::interrupt(std::optional<int> signal, const std::string& reason) {
     return loop_.stop();
   }
   phase_ = Phase::interrupted;
-  record("run_interrupted", {{"signal", or_null(signal)}, {"reason", reason}});
+  record(events::RunInterrupted{signal, reason});
   events_.emplace_front(Stopping{});  // ahead of anything that could start a step
   tell_scheduler(TimePassed{});
   for (const auto& [id, step] : running_) step->cancel("interrupted", reason);
@@ -215,9 +213,8 @@ void Run::obey(Order order) {
             [this](DrainWorker& drain) { running_.at(drain.step)->lease()->drain(drain.slot); },
             [this](CancelStep& cancel) { running_.at(cancel.step)->lose_lease(cancel.reason); },
             [this](GiveUpStep& give_up) {
-              record("step_blocked", {{"step", plan_.step(give_up.step).path},
-                                      {"why", why_name(give_up.why)},
-                                      {"reason", give_up.reason}});
+              record(events::StepBlocked{plan_.step(give_up.step).path, why_name(give_up.why),
+                                         give_up.reason});
             },
             [this](DropShared& drop) { processes_.drop_shared(drop.node, drop.shared); },
             [this](WakeAt& wake) {
@@ -246,11 +243,11 @@ void Run::tick() {
 }
 
 void Run::record_waiting() {
-  Json reasons = Json::object();
+  std::map<std::string, std::string> reasons;
   for (auto& [step, reason] : scheduler_->waiting(most_waiting_reasons)) {
     reasons[plan_.step(step).path] = std::move(reason);
   }
-  if (reasons != waiting_) record("waiting", {{"reasons", waiting_ = std::move(reasons)}});
+  if (reasons != waiting_.reasons) record(waiting_ = {std::move(reasons)});
 }
 
 void Run::stop() {

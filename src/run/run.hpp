@@ -38,7 +38,7 @@ class Run final : Residents::Listener {
   void job_ended(int signal) override;
 
   void begin_record();
-  void record(std::string_view event, Json fields);
+  void record(const events::Any& event);
   void tell_scheduler(const Event& event);
   void react();
   void obey(Order order);
@@ -65,8 +65,8 @@ class Run final : Residents::Listener {
   enum class Phase { starting, running, interrupted, stopping } phase_ = Phase::starting;
   std::optional<int> signal_;
   unsigned ticks_ = 0;
-  Json waiting_ = Json::object();  // as last recorded
-  std::vector<MiB> memory_used_;   // likewise, by node
+  events::Waiting waiting_;       // as last recorded
+  std::vector<MiB> memory_used_;  // likewise, by node
 };
 
 // Runs the plan on whatever allocation this is, and returns the exit status. Throws Refusal.

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "base/lenient.hpp"
+
 namespace watchbill {
 namespace {
 
@@ -61,25 +63,19 @@ void RunningStep::begin(const std::string& rerun_reason) {
 
 void RunningStep::record_start(const std::string& rerun_reason) {
   const Totals totals = totals_of(placement_, run_.residents);
-  Json shares = Json::array();
+  events::StepStarted started{.step = step_.path,
+                              .nodes = totals.nodes,
+                              .cores = totals.cores,
+                              .gpus = totals.gpus,
+                              .memory = totals.memory};
   for (const Share& share : placement_) {
-    shares.push_back({{"node", run_.residents.node(share.node).name},
-                      {"cores", share.cores},
-                      {"gpus", share.gpus},
-                      {"memory", share.memory},
-                      {"tasks", share.tasks}});
+    started.shares.push_back(
+        {run_.residents.node(share.node).name, share.cores, share.gpus, share.memory, share.tasks});
   }
-  const auto& declared = step_.request.memory;
-  Json fields{{"step", step_.path},
-              {"nodes", totals.nodes},
-              {"cores", totals.cores},
-              {"gpus", totals.gpus},
-              {"memory", totals.memory},
-              {"memory_declared", declared ? Json(declared->target) : Json()},
-              {"log", step_.log.empty() ? Json() : Json(step_.log.string())},
-              {"shares", std::move(shares)}};
-  if (!rerun_reason.empty()) fields["rerun_reason"] = rerun_reason;
-  run_.record("step_started", std::move(fields));
+  if (step_.request.memory) started.memory_declared = step_.request.memory->target;
+  if (!step_.log.empty()) started.log = step_.log.string();
+  if (!rerun_reason.empty()) started.rerun_reason = rerun_reason;
+  run_.record(std::move(started));
 }
 
 ProcessSpec RunningStep::spec() {
@@ -164,52 +160,52 @@ void RunningStep::wind_up(ProcessEnd ending) {
 }
 
 // A verdict that the step gave stands, even if it was killed afterwards: it has been stored.
-Json RunningStep::verdict() const {
-  if (ending_->value.is_object()) return ending_->value;
-  Json verdict{{"execution", "fail"}, {"error", cancel_error_}};
+Verdict RunningStep::verdict() const {
+  if (ending_->value.is_object()) return read_leniently<Verdict>(ending_->value);
+  Verdict verdict{.execution = "fail", .error = cancel_error_};
   if (!cancel_error_.empty()) return verdict;
   const std::string& refusal = ending_->refusal;
   if (refusal.empty()) {
-    verdict["error"] = fmt::format("it {} on {}{}", ending_->detail,
-                                   run_.residents.node(placement_.front().node).name,
-                                   ending_->status == 0 ? " before it had finished" : "");
-    if (ending_->cause == "memory") verdict["error"] = "it " + ending_->detail;
+    verdict.error = fmt::format("it {} on {}{}", ending_->detail,
+                                run_.residents.node(placement_.front().node).name,
+                                ending_->status == 0 ? " before it had finished" : "");
+    if (ending_->cause == "memory") verdict.error = "it " + ending_->detail;
     return verdict;
   }
-  verdict["error"] = refusal.substr(0, refusal.find('\n'));
-  if (verdict["error"] != refusal) verdict["traceback"] = refusal.substr(refusal.find('\n') + 1);
+  verdict.error = refusal.substr(0, refusal.find('\n'));
+  if (verdict.error != refusal) verdict.traceback = refusal.substr(refusal.find('\n') + 1);
   return verdict;
 }
 
 void RunningStep::finish() {
   if (driver_) return run_.tell_scheduler(StepEnded{id_});
-  const Json verdict = this->verdict();
-  const bool executed = verdict.value("execution", Json()) == "pass";
-  const bool passed = executed && verdict.value("baseline", Json()) != "fail" &&
-                      verdict.value("properties", Json()) != "fail";
+  const Verdict verdict = this->verdict();
+  const bool executed = verdict.execution == "pass";
+  const bool passed = executed && verdict.baseline != "fail" && verdict.properties != "fail";
   const bool interrupted = !executed && cancel_cause_ == "interrupted";
   const Seconds duration = monotonic_now() - began_;
-  Json fields{{"step", step_.path},
-              {"status", passed        ? "succeeded"
-                         : interrupted ? "terminated"
-                                       : "failed"},
-              {"duration", duration},
-              {"core_seconds", lease_ ? lease_->core_seconds()
-                                      : duration * totals_of(placement_, run_.residents).cores},
-              {"node", run_.residents.node(placement_.front().node).name},
-              {"pid", ending_->pid},
-              {"own_peak_memory_mib", ending_->peak},
-              {"peak_memory_mib", ending_->peak + (lease_ ? lease_->peak_memory() : 0) +
-                                      (launches_ ? launches_->peak_memory() : 0)},
-              {"verdict", verdict}};
+  events::StepFinished finished{
+      .step = step_.path,
+      .status = passed        ? "succeeded"
+                : interrupted ? "terminated"
+                              : "failed",
+      .duration = duration,
+      .core_seconds =
+          lease_ ? lease_->core_seconds() : duration * totals_of(placement_, run_.residents).cores,
+      .node = run_.residents.node(placement_.front().node).name,
+      .pid = ending_->pid,
+      .own_peak_memory_mib = ending_->peak,
+      .peak_memory_mib = ending_->peak + (lease_ ? lease_->peak_memory() : 0) +
+                         (launches_ ? launches_->peak_memory() : 0),
+      .verdict = verdict};
   if (!ending_->returned) {
-    fields["cause"] = cancel_cause_.empty() ? ending_->cause : cancel_cause_;
+    finished.cause = cancel_cause_.empty() ? ending_->cause : cancel_cause_;
     if (const auto status = ending_->status) {
-      fields["returncode"] = return_code(*status);
-      if (WIFSIGNALED(*status)) fields["signal"] = signal_name(WTERMSIG(*status));
+      finished.returncode = return_code(*status);
+      if (WIFSIGNALED(*status)) finished.signal = signal_name(WTERMSIG(*status));
     }
   }
-  run_.record("step_finished", std::move(fields));
+  run_.record(std::move(finished));
   run_.tell_scheduler(StepEnded{id_, executed});
 }
 

@@ -32,7 +32,7 @@ class RunningStep {
   void tell(Json message);
   void wind_up(ProcessEnd ending);
   void finish();
-  [[nodiscard]] Json verdict() const;
+  [[nodiscard]] Verdict verdict() const;
 
   RunContext& run_;
   StepId id_;

@@ -9,10 +9,8 @@ void watchbill::fuzz(std::string_view input) {
   const Descriptor file = memory_file("events");
   write_all(file.get(), input);
   RunState run(Spans::keep);
-  read_last_run(fmt::format("/proc/self/fd/{}", file.get()), Spans::keep, [&](const Json& event) {
-    const bool opening = run.about.is_null();
-    if (!run.apply(event) && opening) throw Refusal("its run_started cannot be read");
-  });
+  read_last_run(fmt::format("/proc/self/fd/{}", file.get()), Spans::keep,
+                std::bind_front(&RunState::apply, &run));
   require(run.settled() <= std::ssize(run.steps));
   for (const StepRecord& step : run.steps) require(step_result(step).is_object());
   require(!progress_lines(run, 80).empty());

@@ -8,7 +8,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from typing import Any
+from typing import TYPE_CHECKING
 
 import cloudpickle
 
@@ -18,6 +18,9 @@ from watchbill.check import settings
 from watchbill.model.step import Step
 from watchbill.setup.lone_step import set_up_lone_step
 from watchbill.workdir.catalog import Catalog
+
+if TYPE_CHECKING:
+    from watchbill.base.types import CheckReport, StepReport
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,7 +40,7 @@ class Violation:
 class ConformanceError(AssertionError):
     """The step broke the rules in `violations`, or what is in `unchecked` could not be checked."""
 
-    def __init__(self, report: dict[str, Any]) -> None:
+    def __init__(self, report: StepReport) -> None:
         super().__init__(report)
         self.step: str = report["path"]
         self.violations = [Violation(**each) for each in report["violations"]]
@@ -87,6 +90,7 @@ def check_task_parallel_safe(
     if finished.returncode not in (0, 1) or not finished.stdout:
         cause, _, hint = finished.stderr.strip().removeprefix("error: ").partition("\nhint: ")
         raise Refusal(f"step '{step.path}' could not be checked: {cause}", hint)
-    for report in json.loads(finished.stdout)["steps"]:
+    found: CheckReport = json.loads(finished.stdout)
+    for report in found["steps"]:
         if report["path"] == step.path and report["status"] not in ("pass", "skipped"):
             raise ConformanceError(report)

@@ -10,7 +10,10 @@ import sys
 import sysconfig
 from collections.abc import Iterable
 from types import CodeType, FrameType, FunctionType
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from watchbill.base.types import SourceLine, Surroundings, View
 
 _FRAME = re.compile(r'^  File "(.*)", line (\d+) in ', re.MULTILINE)
 _PATH_HELPERS = re.compile(r"<frozen (os|genericpath|posixpath)>|.*/pathlib(\.py|/\w+\.py)")
@@ -47,13 +50,13 @@ class UsersCode:
         functions = (each for each in gc.get_objects() if type(each) is FunctionType)
         self.loaded = [each.__code__ for each in functions if each.__code__.co_filename in self]
 
-    def line_at(self, frame: FrameType | None) -> dict[str, Any]:
-        """The innermost `file` and `line` of the user's, from this frame outwards."""
+    def line_at(self, frame: FrameType | None) -> SourceLine | None:
+        """The innermost line of the user's code, from this frame outwards."""
         while frame is not None:
             if frame.f_code.co_filename in self:
-                return {"file": frame.f_code.co_filename, "line": frame.f_lineno}
+                return {"file": frame.f_code.co_filename, "line": frame.f_lineno, "direct": False}
             frame = frame.f_back
-        return {}
+        return None
 
     def is_importing_library(self) -> bool:
         """Whether the caller is a library that is being imported."""
@@ -65,26 +68,23 @@ class UsersCode:
         return False
 
 
-def locate(stacks: list[str], modules: list[str]) -> list[dict[str, Any]]:
-    """For each of faulthandler's stacks, the innermost `file` and `line` of the user's.
-
-    `direct` says that no library stands between that line and the system call.
-    """
+def locate(stacks: list[str], modules: list[str]) -> list[SourceLine | None]:
+    """For each of faulthandler's stacks, the innermost line of the user's code."""
     users = UsersCode(modules)
 
-    def innermost(stack: str) -> dict[str, Any]:
+    def innermost(stack: str) -> SourceLine | None:
         direct = True
         for escaped, line in _FRAME.findall(stack):
             file = escaped.encode().decode("unicode_escape", "replace")
             if file in users:
                 return {"file": file, "line": int(line), "direct": direct}
             direct = direct and _PATH_HELPERS.fullmatch(file) is not None
-        return {}
+        return None
 
     return [innermost(stack) for stack in stacks]
 
 
-def installed_places() -> dict[str, list[str]]:
+def find_surroundings(view: View) -> Surroundings:
     """Where no step's output can be, and where libraries keep caches that all processes share."""
     home = os.path.expanduser("~")
     cache = os.environ.get("XDG_CACHE_HOME") or f"{home}/.cache"
@@ -94,6 +94,7 @@ def installed_places() -> dict[str, list[str]]:
     system = ["/usr/lib", "/usr/lib64", "/usr/share", "/usr/bin", "/lib", "/lib64", "/bin", "/etc"]
     system += [f"{prefix}/lib" for prefix in (sys.prefix, sys.base_prefix)]
     return {
+        "view": view,
         "libraries": [*system, "/proc", "/sys", *libraries()],
         "tolerated": [os.path.realpath(path) for path in caches],
     }

@@ -1,15 +1,21 @@
 """Runs one rank of an MPI launch under a tracer: `python -m watchbill.check.rank FILE ARGV...`."""
 
+from __future__ import annotations
+
 import json
 import os
 import signal
 import sys
+from typing import TYPE_CHECKING
 
 from watchbill import _core
 
+if TYPE_CHECKING:
+    from watchbill.base.types import TracerAssignment
+
 if __name__ == "__main__":
     with open(sys.argv[1], "rb") as file:
-        assignment = json.load(file)
+        assignment: TracerAssignment = json.load(file)
     # MPI libraries meet in shared memory, and in the directories that their launcher names.
     named = [os.environ.get(name, "/tmp") for name in ("PMIX_SERVER_TMPDIR", "OMPI_FILE_LOCATION")]
     meeting_places = {"/dev/shm", "/run", "/var/spool", *map(os.path.realpath, named)} - {"/tmp"}

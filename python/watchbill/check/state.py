@@ -10,13 +10,14 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from types import FrameType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from watchbill.check import lines
 from watchbill.check.origin import UsersCode
 from watchbill.check.settings import BUILT_IN, ENVIRONMENT, Passing, Setting, Values, registered
 
-Line = dict[str, Any]
+if TYPE_CHECKING:
+    from watchbill.base.types import NotebookEntry, SourceLine
 
 
 def _differences(before: Values, after: Values) -> list[Any]:
@@ -33,7 +34,9 @@ def _differences(before: Values, after: Values) -> list[Any]:
 
 
 class StateWatch:
-    def __init__(self, users: UsersCode, note: Callable[..., None], threaded: bool) -> None:
+    def __init__(
+        self, users: UsersCode, note: Callable[[NotebookEntry], None], threaded: bool
+    ) -> None:
         self._users = users
         self._note = note
         self._threaded = threaded  # other pieces may be running in this process
@@ -41,9 +44,9 @@ class StateWatch:
         self._running = 0
         self._values: dict[Setting, Values] = {}
         self._modules = 0
-        self._last_line: dict[int, Line] = {}  # by thread
+        self._last_line: dict[int, SourceLine | None] = {}  # by thread
         # Changes that may yet be undone: the value before, and the line that made them.
-        self._open: dict[tuple[Setting, Any], tuple[Any, Line]] = {}
+        self._open: dict[tuple[Setting, Any], tuple[Any, SourceLine | None]] = {}
         lines.follow(users, self._between_lines)
         sys.addaudithook(self._audit)
         os.register_at_fork(after_in_child=self._forked)
@@ -98,7 +101,7 @@ class StateWatch:
                     self._changed(setting, key, before.get(key), now.get(key))
 
     def _changed(self, setting: Setting, key: Any, before: Any, now: Any) -> None:
-        line = self._last_line.get(threading.get_ident(), {})
+        line = self._last_line.get(threading.get_ident())
         if (setting, key) in self._open:
             if not _differences({key: self._open[setting, key][0]}, {key: now}):
                 del self._open[setting, key]
@@ -112,5 +115,8 @@ class StateWatch:
         else:
             self._report(setting, key, line)
 
-    def _report(self, setting: Setting, key: Any, line: Line) -> None:
-        self._note(setting.rule, setting.name.format(key), "changes", fix=setting.fix, **line)
+    def _report(self, setting: Setting, key: Any, line: SourceLine | None) -> None:
+        name, fix = setting.name.format(key), setting.fix
+        self._note(
+            {"kind": setting.rule, "subject": name, "action": "changes", "fix": fix, "at": line}
+        )

@@ -12,9 +12,12 @@ import os
 import sys
 import warnings
 from collections.abc import Callable
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 from watchbill.check.origin import UsersCode
+
+if TYPE_CHECKING:
+    from watchbill.base.types import NotebookEntry
 
 
 class _Stream(io.TextIOWrapper):
@@ -30,7 +33,7 @@ class _Stream(io.TextIOWrapper):
         return self._log.write(text)
 
 
-def watch_streams(users: UsersCode, note: Callable[..., None]) -> None:
+def watch_streams(users: UsersCode, note: Callable[[NotebookEntry], None]) -> None:
     """For the rest of this process's life."""
     second = io.FileIO(os.dup(1), "w")
     log = io.TextIOWrapper(second, errors="backslashreplace", write_through=True)
@@ -41,7 +44,8 @@ def watch_streams(users: UsersCode, note: Callable[..., None]) -> None:
 
     def seen(subject: str) -> None:
         if not users.is_importing_library():
-            note("logging", subject, "writes to", **users.line_at(sys._getframe()))
+            line = users.line_at(sys._getframe())
+            note({"kind": "logging", "subject": subject, "action": "writes to", "at": line})
 
     def emit(handler: Any, record: logging.LogRecord) -> None:
         is_watched = isinstance(handler.stream, _Stream)

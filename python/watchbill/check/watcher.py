@@ -13,7 +13,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from watchbill import _core
 from watchbill.check import settings
@@ -23,11 +23,14 @@ from watchbill.check.streams import watch_streams
 from watchbill.process import entries, place, watch
 from watchbill.process.memory import memory_kib
 
+if TYPE_CHECKING:
+    from watchbill.base.types import Brief, NotebookEntry, TracerAssignment
+
 
 def warm(work_dir: str) -> None:
     """In the fork server, in place of the plan's own `warm`. The brief is beside the copy."""
     with open(os.path.join(os.path.dirname(work_dir), "brief.json"), "rb") as file:
-        brief = json.load(file)
+        brief: Brief = json.load(file)
     if settings.REGISTERED in os.environ:
         with open(os.environ[settings.REGISTERED], "rb") as file:
             settings.registered.update(pickle.load(file))
@@ -39,11 +42,10 @@ def warm(work_dir: str) -> None:
 
 
 class Watcher:
-    def __init__(self, brief: dict[str, Any]) -> None:
+    def __init__(self, brief: Brief) -> None:
         self._brief = brief
         self._users = UsersCode(brief["modules"])
         self._users.find_loaded()
-        self._step: dict[str, Any] = {}
         self._local = threading.local()
         self._lock = threading.Lock()
         self._running = 0
@@ -53,7 +55,11 @@ class Watcher:
     def start(self, spec: dict[str, Any]) -> None:
         path = spec.get("path") or spec.get("step")
         self._step = self._brief["steps"][path] if path else self._brief["loaders"]
-        self._assignment = {"surroundings": self._brief["surroundings"], **self._step}
+        self._assignment: TracerAssignment = {
+            "surroundings": self._brief["surroundings"],
+            "territory": self._step["territory"],
+            "notebooks": self._step["notebooks"],
+        }
         if self._brief["traced"]:
             stacks = _core.continue_traced(self._assignment, stays_python=True)
             faulthandler.register(signal.SIGURG, stacks, all_threads=False)
@@ -115,7 +121,7 @@ class Watcher:
         self._begun = True
         os.chdir(self._step["decoy"])
         watch_streams(self._users, self._note)
-        self._write({"kind": "watched"})
+        self._write({"kind": "watched", "subject": "", "action": ""})
         if "TMPDIR" in os.environ:
             # A socket's address is not led to the copy as a path is.
             tempfile.tempdir = self._in_copy(os.environ["TMPDIR"])
@@ -130,11 +136,12 @@ class Watcher:
 
     def _note_directory(self, directory: str) -> None:
         """The little that can be seen without the tracer."""
+        kind = "working_directory"
         if os.getcwd() != directory:
-            self._note("working_directory", os.getcwd(), "changes directory to")
+            self._note({"kind": kind, "subject": os.getcwd(), "action": "changes directory to"})
         for name in os.listdir(self._step["decoy"]):
             path = os.path.join(self._step["territory"]["directory"], name)
-            self._note("working_directory", path, "creates")
+            self._note({"kind": kind, "subject": path, "action": "creates"})
 
     def _note_memory(self) -> None:
         """The resident samples memory; the kernel's high-water mark also catches a brief peak."""
@@ -146,17 +153,17 @@ class Watcher:
             shares = max(len(place.here().cores) // spec["cores"], 1)
             limit = limit and spec["memory_mib"] * shares
         if limit and peak > limit:
-            self._note("memory", "memory", "", peak=peak, limit=limit)
-
-    def _note(self, kind: str, subject: str, action: str, **fields: Any) -> None:
-        if self._running and (kind, subject) not in self._noted:
-            self._noted.add((kind, subject))
-            piece = getattr(self._local, "piece", None)
-            self._write(
-                {"kind": kind, "subject": subject, "action": action, "piece": piece} | fields
+            self._note(
+                {"kind": "memory", "subject": "memory", "action": "", "peak": peak, "limit": limit}
             )
 
-    def _write(self, entry: dict[str, Any]) -> None:
+    def _note(self, entry: NotebookEntry) -> None:
+        key = entry["kind"], entry["subject"]
+        if self._running and key not in self._noted:
+            self._noted.add(key)
+            self._write({**entry, "piece": getattr(self._local, "piece", None)})
+
+    def _write(self, entry: NotebookEntry) -> None:
         name = f"{os.uname().nodename}.{os.getpid()}.python.jsonl"
         with open(f"{self._step['notebooks']}/{name}", "a", errors="replace") as notebook:
             notebook.write(json.dumps(entry, ensure_ascii=False) + "\n")

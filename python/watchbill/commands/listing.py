@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import Any
+from typing import TYPE_CHECKING
 
 from watchbill.base.errors import Refusal
 from watchbill.base.spelling import suggest
@@ -11,8 +11,11 @@ from watchbill.setup.discovery import find_source
 from watchbill.setup.machines import known_machines
 from watchbill.setup.selection import read_suite, suite_files
 
+if TYPE_CHECKING:
+    from watchbill.base.types import MachineRow, SuiteRow, TaskRow
 
-def list_tasks(source: str | None, expression: str | None, number: int | None) -> list[Any]:
+
+def list_tasks(source: str | None, expression: str | None, number: int | None) -> list[TaskRow]:
     try:
         pattern = re.compile(expression or "")
     except re.error as error:
@@ -20,7 +23,7 @@ def list_tasks(source: str | None, expression: str | None, number: int | None) -
             f"'{expression}' is not a regular expression: {error}", "write .* for any text"
         ) from None
     tasks = find_source(source).tasks
-    rows = [
+    rows: list[TaskRow] = [
         {
             "number": index,
             "path": task.path,
@@ -39,19 +42,20 @@ def list_tasks(source: str | None, expression: str | None, number: int | None) -
     return rows
 
 
-def list_machines(source: str | None) -> list[Any]:
+def list_machines(source: str | None) -> list[MachineRow]:
     machines = known_machines(find_source(source, required=False).components)
     return [{"name": name, "files": files} for name, files in machines.items()]
 
 
-def list_suites(source: str | None) -> list[Any]:
+def list_suites(source: str | None) -> list[SuiteRow]:
     found = find_source(source)
     rows = []
     for component in found.components:
         for name, file in suite_files(component).items():
-            row = {"component": component.name, "name": name, "file": file}
+            row: SuiteRow = {"component": component.name, "name": name, "file": file, "tasks": []}
             try:
-                rows.append({**row, "tasks": [each.task.path for each in read_suite(file, found)]})
+                row["tasks"] = [each.task.path for each in read_suite(file, found)]
             except Refusal as refusal:
-                rows.append({**row, "tasks": [], "error": refusal.cause})
+                row["error"] = refusal.cause
+            rows.append(row)
     return rows

@@ -26,7 +26,7 @@ def load_plan(
     locked: bool = False,
 ) -> dict[str, Any]:
     """The plan for the suite, task or step that is set up in `directory`."""
-    directory = os.path.realpath(directory)
+    directory, steps = os.path.realpath(directory), steps or None
     if catalog := Catalog.find(directory):
         # Planning a run writes in the work directory. The lock lasts as long as this name does.
         _lock = None if mode == "plan" or locked else _core.WorkLock(catalog.work_dir)

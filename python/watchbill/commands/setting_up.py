@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from watchbill.base.errors import Refusal
 from watchbill.observing import calls, journal, places
@@ -13,16 +12,23 @@ from watchbill.setup.request import Request
 from watchbill.setup.selection import choose, find_suite, read_suite
 from watchbill.setup.setting_up import SetUp, catalog_to_extend
 
+if TYPE_CHECKING:
+    from watchbill.base.types import SetUpRequest, SetUpSummary
 
-def set_up_again(command: str, arguments: list[Any], request: dict[str, Any], cwd: str) -> None:
+
+def set_up_again(command: str, arguments: list[Any], request: SetUpRequest, cwd: str) -> None:
     """Repeat a set-up, from the directory where it was asked for."""
     if os.path.isdir(cwd):
         os.chdir(cwd)
-    commands: dict[str, Callable[..., object]] = {"setup": set_up_tasks, "suite": set_up_suite}
-    commands[command](*arguments, request)
+    if command == "setup":
+        source, tasks, numbers, cached, free_running = arguments
+        set_up_tasks(source, tasks, numbers, cached, free_running, request)
+    else:
+        source, component, suite = arguments
+        set_up_suite(source, component, suite, request)
 
 
-def _again(command: str, arguments: list[Any], request: dict[str, Any]) -> dict[str, object]:
+def _again(command: str, arguments: list[Any], request: SetUpRequest) -> dict[str, object]:
     request = {**request, "clean": False}
     return {"command": command, "arguments": arguments, "request": request, "cwd": os.getcwd()}
 
@@ -36,22 +42,14 @@ def observe_set_up(source: Source) -> None:
     calls.watch()
 
 
-def set_up_for_run(
-    source: str, work_dir: str, config_file: str | None = None, baseline_dir: str | None = None
-) -> dict[str, Any]:
-    """Set up every task of the source as the suite "custom"."""
-    request = {"work_dir": work_dir, "config_file": config_file, "baseline_dir": baseline_dir}
-    return set_up_tasks(source, [], [], [], [], request)
-
-
 def set_up_tasks(
     source: str | None,
     tasks: list[str],
     numbers: list[str],
     cached: list[str],
     free_running: list[str],
-    request: dict[str, Any],
-) -> dict[str, Any]:
+    request: SetUpRequest,
+) -> SetUpSummary:
     if source is None and not tasks and not numbers:
         raise Refusal("no tasks were chosen", "give -t or -n, or name a file to set up all of its")
     again = _again("setup", [source, tasks, numbers, cached, free_running], request)
@@ -63,14 +61,15 @@ def set_up_tasks(
 
 
 def set_up_suite(
-    source: str | None, component: str, suite: str, request: dict[str, Any]
-) -> dict[str, Any]:
+    source: str | None, component: str, suite: str, request: SetUpRequest
+) -> SetUpSummary:
     catalog = catalog_to_extend(request["work_dir"])
     found = find_source(source)
     file = find_suite(found.component(component), suite)
     stem = os.path.splitext(file)[0]
     config = f"{stem}.cfg" if os.path.exists(f"{stem}.cfg") else None
     again = _again("suite", [source, component, suite], request)
-    checked = Request(suite=os.path.basename(stem), suite_config=config, again=again, **request)
+    request["suite"] = os.path.basename(stem)
+    checked = Request(suite_config=config, again=again, **request)
     observe_set_up(found)
     return SetUp(found, read_suite(file, found), checked, catalog).run()

@@ -8,6 +8,7 @@ import functools
 import json
 import os
 import shutil
+from typing import TYPE_CHECKING
 
 from watchbill.base.errors import Refusal
 from watchbill.base.replacing import replacing
@@ -19,6 +20,9 @@ from watchbill.setup import databases
 from watchbill.setup.placing import made_in
 from watchbill.workdir.catalog import Catalog
 from watchbill.workdir.completion import MARKER, Judge
+
+if TYPE_CHECKING:
+    from watchbill.base.types import CacheUpdate
 
 DATABASE = "polaris_cache"
 
@@ -70,7 +74,7 @@ def link_outputs(step: Step) -> None:
         made.link(target, path)
 
 
-def update_cache(steps: list[str], date: str | None, dry_run: bool) -> dict[str, object]:
+def update_cache(steps: list[str], date: str | None, dry_run: bool) -> CacheUpdate:
     """Copy the steps' outputs to the cache. Returns the copies, and the maps that list them."""
     date = date or datetime.date.today().strftime("%y%m%d")
     if len(date) != 6 or not date.isdigit():
@@ -110,7 +114,10 @@ def update_cache(steps: list[str], date: str | None, dry_run: bool) -> dict[str,
             _store(output, copy)
         for file, table in maps.items():
             write_atomically(file, (json.dumps(table, indent=4, sort_keys=True) + "\n").encode())
-    return {"copies": [list(pair) for pair in copies.items()], "maps": list(maps)}
+    return {
+        "copies": [{"output": output, "copy": copy} for output, copy in copies.items()],
+        "maps": list(maps),
+    }
 
 
 def _finished_step(name: str) -> tuple[Catalog, str]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING
 
 from watchbill.base.errors import Refusal
 from watchbill.base.scratch import SCRATCH
@@ -39,6 +39,9 @@ from watchbill.workdir.made import BY_SETUP_METHOD, is_within, stamp
 from watchbill.workdir.migration import migrate
 from watchbill.workdir.plan import LOGS, step_names
 
+if TYPE_CHECKING:
+    from watchbill.base.types import SetUpSummary
+
 
 def catalog_to_extend(work_dir: str) -> Catalog:
     """A set-up calls this before it imports anything of the user's."""
@@ -71,14 +74,14 @@ class SetUp:
             for file, each in (catalog.ran or {}).items()
         }
 
-    def run(self) -> dict[str, Any]:
+    def run(self) -> SetUpSummary:
         """Returns a summary for the terminal."""
         try:
             return self.set_up()
         finally:
             save_records()
 
-    def set_up(self) -> dict[str, Any]:
+    def set_up(self) -> SetUpSummary:
         request = self.request
         if request.clean:
             self.clean()
@@ -112,7 +115,7 @@ class SetUp:
         self.record_suite(config, facts)
         return self.summary(config)
 
-    def summary(self, config: Config) -> dict[str, Any]:
+    def summary(self, config: Config) -> SetUpSummary:
         to_run = (task.steps[name].path for task in self.tasks for name in task.steps_to_run)
         steps = {path: self.catalog.steps[path] for path in to_run}
         cores = demands_of(steps.values())["cores"]
@@ -124,7 +127,7 @@ class SetUp:
             "cached": sum(step["cached"] for step in steps.values()),
             "target_cores": cores.target,
             "minimum_cores": cores.minimum,
-            **write_scripts(config, self.request.suite, list(steps), self.catalog),
+            "job": write_scripts(config, self.request.suite, list(steps), self.catalog),
         }
 
     def clean(self) -> None:

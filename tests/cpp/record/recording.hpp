@@ -35,10 +35,9 @@ class Recording : public testing::Test {
   void begin(Voice voice = Voice::parallel, bool quiet = false) {
     if (recorder) printed();
     testing::internal::CaptureStdout();
-    const Json node{{"name", "n"}, {"cores", 4}, {"memory_mib", 8192}};
-    recorder.emplace(
-        plan, graph,
-        RecorderOptions{voice, quiet, monotonic_now(), {{"nodes", Json::array({node})}}});
+    const events::ListedNode node{.name = "n", .cores = 4, .memory_mib = 8192};
+    recorder.emplace(plan, graph,
+                     RecorderOptions{voice, quiet, monotonic_now(), {.nodes = {node}}});
   }
 
   // Ends the recorder as a kill would, if it has not been finished.
@@ -48,20 +47,19 @@ class Recording : public testing::Test {
   }
 
   void start(const std::string& step) {
-    const Json share{{"node", "n"}, {"cores", Json::array({0})}, {"memory", 2048}};
+    const events::BookedShare share{.node = "n", .cores = {0}, .memory = 2048};
     recorder->record(
-        "step_started",
-        {{"step", step}, {"nodes", {"n"}}, {"cores", 1}, {"shares", Json::array({share})}});
+        events::StepStarted{.step = step, .nodes = {"n"}, .cores = 1, .shares = {share}});
   }
 
   void run(const std::string& step, const Json& verdict = {{"execution", "pass"}},
            Seconds duration = 1) {
     start(step);
     const bool failed = json_text(verdict).find(R"("fail")") != std::string::npos;
-    recorder->record("step_finished", {{"step", step},
-                                       {"status", failed ? "failed" : "succeeded"},
-                                       {"duration", duration},
-                                       {"verdict", verdict}});
+    recorder->record(events::StepFinished{.step = step,
+                                          .status = failed ? "failed" : "succeeded",
+                                          .duration = duration,
+                                          .verdict = verdict.get<Verdict>()});
   }
 
   [[nodiscard]] std::string file(const std::string& name) const {

@@ -17,19 +17,18 @@ struct Scene {
     auto opening = R"({"nodes": [{"name": "n", "cores": 4}],
         "steps": [{"path": "a"}, {"path": "b"}, {"path": "c", "before": [0, 1]}]})"_json;
     opening["steps"][1]["target_cores"] = target_cores;
-    run.apply("run_started", 0, opening);
+    run.apply(0, opening.get<events::RunStarted>());
   }
   void ran(const char* step, Seconds from, Seconds to) {
-    const Json share{{"node", "n"}, {"cores", Json::array({0})}};
-    run.apply("step_started", from,
-              {{"step", step}, {"cores", 1}, {"shares", Json::array({share})}});
-    if (to > from) run.apply("step_finished", to, {{"step", step}, {"status", "succeeded"}});
+    run.apply(from, events::StepStarted{
+                        .step = step, .cores = 1, .shares = {{.node = "n", .cores = {0}}}});
+    if (to > from) run.apply(to, events::StepFinished{.step = step, .status = "succeeded"});
   }
   std::string first_finding() {
     ran("a", 0, 30);
     ran("b", 30, 112);
     ran("c", 112, 130);
-    run.apply("run_finished", 130, {});
+    run.apply(130, events::RunFinished{});
     return findings(run, critical_path(run)).front().text;
   }
   RunState run{Spans::keep};
@@ -53,21 +52,20 @@ TEST(Usage, CountsACoreOnceWhenDriverAndWorkerShareIt) {
   scene.ran("a", 0, 0);
   for (const int core : {0, 1}) {
     scene.run.apply(
-        "worker_started", 1,
-        {{"step", "a"}, {"worker", core}, {"node", "n"}, {"cores", Json::array({core})}});
+        1, events::WorkerStarted{.step = "a", .worker = core, .node = "n", .cores = {core}});
   }
   EXPECT_EQ(scene.run.usage.back().cores, 2);
-  scene.run.apply("lease_closed", 2, {{"step", "a"}});
+  scene.run.apply(2, events::LeaseClosed{.step = "a"});
   EXPECT_EQ(scene.run.usage.back().cores, 1);
 }
 
 TEST(Timeline, JoinsSpansToALimitAndLosesNoPiece) {
   Scene scene;
   scene.ran("a", 0, 0);
-  scene.run.apply("worker_started", 0, {{"step", "a"}, {"worker", 1}, {"node", "n"}});
-  Json spans;
-  for (int piece = 0; piece < 1000; ++piece) spans.push_back({1, piece, piece + 0.9, 3, "f"});
-  scene.run.apply("pieces", 1000, {{"step", "a"}, {"spans", spans}});
+  scene.run.apply(0, events::WorkerStarted{.step = "a", .worker = 1, .node = "n"});
+  std::vector<Span> spans;
+  for (double piece = 0; piece < 1000; ++piece) spans.push_back({1, piece, piece + 0.9, 3, "f"});
+  scene.run.apply(1000, events::Pieces{.step = "a", .spans = spans});
   const auto joined = spans_by_booking(scene.run, 100).back();
   EXPECT_THAT(joined.size(), testing::AllOf(testing::Ge(25), testing::Le(100)));
   std::int64_t pieces = 0;

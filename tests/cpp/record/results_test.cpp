@@ -31,7 +31,7 @@ TEST_F(Results, AreThereBeforeTheFirstTaskAndAfterEach) {
   EXPECT_EQ(results()["complete"], false);
 
   run("b", {{"execution", "fail"}, {"error", "boom"}});
-  recorder->record("step_blocked", {{"step", "c"}, {"why", "blocked"}, {"reason", "b failed"}});
+  recorder->record(events::StepBlocked{"c", "blocked", "b failed"});
   EXPECT_FALSE(recorder->finish({}));
   EXPECT_EQ(results()["summary"], R"({"total":2,"passed":1,"failed":1,"pending":0})"_json);
   EXPECT_EQ(results()["steps"][1]["error"], "boom");
@@ -95,11 +95,11 @@ TEST_F(Serial, SpeaksTaskByTaskWhateverOrderEventsCameIn) {
   add_task("one", {"shared", "a"});
   add_task("two", {"shared", "cached", "b", "never"});
   begin(Voice::serial);
-  recorder->record("step_skipped", {{"step", "cached"}, {"reason", "cached"}});
+  recorder->record(events::StepSkipped{.step = "cached", .reason = "cached"});
   run("shared", {{"execution", "pass"}, {"memory", {{"peak_mib", 2048}, {"held_mib", 80}}}}, 61);
   run("a", {{"execution", "pass"}, {"baseline", "pass"}});
   run("b", {{"execution", "fail"}, {"error", "boom"}});
-  recorder->record("step_blocked", {{"step", "never"}, {"why", "blocked"}});
+  recorder->record(events::StepBlocked{.step = "never", .why = "blocked"});
   recorder->finish({});
   const auto text = printed();
   EXPECT_THAT(text, testing::StartsWith(R"(one

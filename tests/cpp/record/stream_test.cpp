@@ -56,12 +56,24 @@ TEST_F(Stream, KeepsGoingPastMalformedEvents) {
   begin();
   for (const auto* kind : {"step_started", "lease_opened", "worker_started", "worker_lost",
                            "pieces", "memory", "node_lost", "unheard_of"}) {
-    recorder->record(kind, {{"step", "nobody"}, {"node", 7}});
-    recorder->record(kind, {{"step", "a"}, {"node", 7}, {"nodes", 3}, {"spans", {1, 2}}});
+    recorder->record(events::read({{"event", kind}, {"step", "nobody"}, {"node", 7}}));
+    recorder->record(events::read(
+        {{"event", kind}, {"step", "a"}, {"node", 7}, {"nodes", 3}, {"spans", {1, 2}}}));
   }
   run("a");
   EXPECT_TRUE(recorder->finish({}));
   EXPECT_TRUE(read(Spans::keep).passed());
+}
+
+TEST_F(Stream, LosesOnlyTheDamagedFieldsOfALine) {
+  add_task("t", {"a"});
+  begin();
+  start("a");
+  write_atomically(stream(), file("suite_events.jsonl") +
+                                 R"({"event":"step_finished","seconds":9,"step":"a","pid":"?",)"
+                                 R"("status":"failed","verdict":{"error":"boom","memory":[]}})");
+  EXPECT_EQ(read().steps[0].stage, Stage::fail);
+  EXPECT_EQ(read().steps[0].error, "boom");
 }
 
 TEST_F(Stream, SkipsSpansWithoutLosingTheCountsBesideThem) {
@@ -69,11 +81,9 @@ TEST_F(Stream, SkipsSpansWithoutLosingTheCountsBesideThem) {
   const auto& step = plan.steps[0].path;
   begin();
   start(step);
-  recorder->record("lease_opened", {{"step", step}});
-  recorder->record("pieces", {{"step", step},
-                              {"submitted", 9},
-                              {"done", 5},
-                              {"spans", Json::array({{1, 0.0, 1.0, 5, "f"}})}});
+  recorder->record(events::LeaseOpened{.step = step});
+  recorder->record(
+      events::Pieces{.step = step, .submitted = 9, .done = 5, .spans = {{1, 0.0, 1.0, 5, "f"}}});
   EXPECT_EQ(read(Spans::skip).steps[0].lease->submitted, 9);
   EXPECT_EQ(read(Spans::keep).steps[0].lease->spans.size(), 1);
 }
@@ -81,8 +91,8 @@ TEST_F(Stream, SkipsSpansWithoutLosingTheCountsBesideThem) {
 TEST_F(Stream, StoresOnlyTheReasonsThatChanged) {
   add_task("t", {"a", "b"});
   begin();
-  recorder->record("waiting", {{"reasons", {{"a", "no cores"}, {"b", "no memory"}}}});
-  recorder->record("waiting", {{"reasons", {{"a", "no GPU"}, {"b", "no memory"}}}});
+  recorder->record(events::Waiting{.reasons = {{"a", "no cores"}, {"b", "no memory"}}});
+  recorder->record(events::Waiting{.reasons = {{"a", "no GPU"}, {"b", "no memory"}}});
   EXPECT_THAT(file("suite_events.jsonl"), testing::EndsWith("\"reasons\":{\"a\":\"no GPU\"}}\n"));
   EXPECT_EQ(read().steps[1].waiting, "no memory");
 }

@@ -7,13 +7,16 @@ import os
 import re
 import shlex
 import sys
-from typing import Any
+from typing import TYPE_CHECKING
 
 from watchbill.config import Config
 from watchbill.setup.jobs.options import SYSTEMS, JobOptions
 from watchbill.setup.jobs.sizing import demands_of, nodes_for
 from watchbill.setup.placing import link_unless_replaced, made_in, write_generated
 from watchbill.workdir.catalog import Catalog
+
+if TYPE_CHECKING:
+    from watchbill.base.types import JobScript
 
 _LOAD_SCRIPT = "load_polaris_env.sh"
 
@@ -23,7 +26,7 @@ def link_load_script(directory: str) -> None:
         link_unless_replaced(directory, os.path.abspath(script), f"{directory}/{_LOAD_SCRIPT}")
 
 
-def write_scripts(config: Config, suite: str, paths: list[str], catalog: Catalog) -> dict[str, Any]:
+def write_scripts(config: Config, suite: str, paths: list[str], catalog: Catalog) -> JobScript:
     """For the suite, whose steps to run are `paths`, and for each of its tasks and steps.
 
     Returns what set-up says of the suite's script. There is none without a batch system.
@@ -53,7 +56,7 @@ class _Writer:
         minutes, seconds = divmod(options.wall_time, 60)
         self.wall_time = f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
 
-    def write(self, file: str, name: str, arguments: list[str], steps: list[str]) -> dict[str, Any]:
+    def write(self, file: str, name: str, arguments: list[str], steps: list[str]) -> JobScript:
         options, directory = self.options, os.path.dirname(file)
         demands = demands_of(self.catalog.steps[path] for path in steps)
         sizes = nodes_for(demands, options.per_node, options.concurrent)
@@ -76,7 +79,7 @@ class _Writer:
         ]
         write_generated(made_in(directory), file, os.fsencode("\n".join(lines) + "\n"))
         submit = "sbatch" if self.system == "slurm" else "qsub"
-        return {"job_script": file, "nodes": nodes, "submit": submit, "warnings": warnings}
+        return {"file": file, "nodes": nodes, "submit": submit, "warnings": warnings}
 
     def slurm_header(self, name: str, nodes: int, targets: dict[str, str], gpus: bool) -> list[str]:
         values = {
