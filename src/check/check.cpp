@@ -58,8 +58,8 @@ Steps steps_to_run(const Plan& plan, const Graph& declared, const Steps& chosen)
   return to_run;
 }
 
-// Those that may have failed only because they ran before a step that they read from, and those
-// that they blocked.
+// The steps that may have failed only because they ran before a step that they read from, and the
+// steps that those blocked.
 Steps worth_another_try(const Graph& graph, const Trial& trial, const Violations& violations) {
   Steps again(violations.size());
   for (const StepId id : graph.order) {

@@ -21,7 +21,7 @@ struct CheckOptions {
 CheckReport check_steps(const Interpreter& python, const Plan& plan, const Runner& runner,
                         const CheckOptions& options);
 
-// Adds the report to watchbill_check.json, which keeps the last word on every step.
+// Adds the report to watchbill_check.json, which keeps the latest result of every step.
 void store_report(const Path& work_dir, const CheckReport& report);
 
 }  // namespace watchbill::check

@@ -32,7 +32,7 @@ class Writers {
     const auto owner = nearest(directories_, path);
     if (!owner) return {};
     if (read.action == "lists") return {*owner};
-    // Of a step that did not run here, all but what set-up leaves may be its work.
+    // If the owner did not run here, any file in its directory but set-up's own may be its work.
     const bool from_set_up = path.ends_with("/step.pickle") || path.ends_with(".cfg");
     if (seen_[*owner].empty() && !from_set_up) return {*owner};
     return {};

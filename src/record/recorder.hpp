@@ -1,5 +1,5 @@
-// The one door into a run's record. Each event is appended to the stream, and the results file and
-// the display follow from those events alone.
+// Writes a run's record. Each event is appended to the stream, and the results file and the display
+// follow from those events alone.
 #pragma once
 
 #include <memory>

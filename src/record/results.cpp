@@ -9,20 +9,27 @@ namespace {
 
 constexpr int schema_version = 1;
 
-Json word(std::optional<bool> passed) { return passed ? Json(*passed ? "pass" : "fail") : Json(); }
-Json unless_empty(const std::string& text) { return text.empty() ? Json() : Json(text); }
+Nullable<std::string> unless_empty(const std::string& text) {
+  return text.empty() ? std::nullopt : std::optional(text);
+}
 
-Json task_result(const RunState& run, const TaskRecord& task, TaskOutcome outcome) {
-  Json result;
-  result["path"] = task.path;
-  result["status"] = stage_name(outcome.stage);
-  result["execution"] = word(outcome.executed);
-  result["baseline"] = word(outcome.baseline);
-  result["elapsed_seconds"] = outcome.stage == Stage::pending ? Json() : Json(outcome.elapsed);
-  result["log"] = unless_empty(task.log);
-  result["baseline_diffs"] = std::move(outcome.baseline_diffs);
-  auto& names = result["steps_to_run"] = Json::array();
-  for (const auto step : task.steps) names.push_back(run.steps[step].name);
+struct TaskResult {
+  std::string path, status;
+  Nullable<std::string> log, execution, baseline;
+  Nullable<Seconds> elapsed_seconds;
+  Json baseline_diffs;
+  std::vector<std::string> steps_to_run;
+  FIELDS(TaskResult, path, status, log, execution, baseline, elapsed_seconds, baseline_diffs,
+         steps_to_run)
+};
+
+TaskResult task_result(const RunState& run, const TaskRecord& task, TaskOutcome outcome) {
+  TaskResult result{task.path, stage_name(outcome.stage), unless_empty(task.log)};
+  if (outcome.executed) result.execution = *outcome.executed ? "pass" : "fail";
+  if (outcome.baseline) result.baseline = *outcome.baseline ? "pass" : "fail";
+  if (outcome.stage != Stage::pending) result.elapsed_seconds = outcome.elapsed;
+  result.baseline_diffs = std::move(outcome.baseline_diffs);
+  for (const auto step : task.steps) result.steps_to_run.push_back(run.steps[step].name);
   return result;
 }
 
@@ -53,25 +60,25 @@ std::string diff_lines(const Json& diffs) {
 
 Path results_path(const RunState& run) { return run.record_dir / (run.suite + "_results.json"); }
 
-Json step_result(const StepRecord& step) {
-  const auto advice = memory_advice(step);
-  Json result;
-  result["path"] = step.path;
-  result["status"] = stage_name(step.settled() ? step.stage : Stage::pending);
-  result["node"] = step.nodes.empty() ? Json() : Json(step.nodes.front());
-  result["elapsed_seconds"] = step.end ? Json(step.duration) : Json();
-  result["peak_memory_mib"] = or_null(step.peak);
-  result["declared_memory_mib"] = or_null(step.declared);
-  result["error"] = unless_empty(step.error);
-  result["cause"] = unless_empty(step.cause);
-  result["skipped"] = unless_empty(step.skipped);
-  result["log"] = unless_empty(step.log);
-  result["memory_flag"] = advice ? unless_empty(advice->flag) : Json();
-  result["suggested_memory_mib"] = advice ? Json(advice->declare) : Json();
+StepResult step_result(const StepRecord& step) {
+  StepResult result{.path = step.path,
+                    .status = stage_name(step.settled() ? step.stage : Stage::pending),
+                    .error = unless_empty(step.error),
+                    .cause = unless_empty(step.cause),
+                    .skipped = unless_empty(step.skipped),
+                    .log = unless_empty(step.log),
+                    .peak_memory_mib = step.peak,
+                    .declared_memory_mib = step.declared};
+  if (!step.nodes.empty()) result.node = step.nodes.front();
+  if (step.end) result.elapsed_seconds = step.duration;
+  if (const auto advice = memory_advice(step)) {
+    result.memory_flag = unless_empty(advice->flag);
+    result.suggested_memory_mib = advice->declare;
+  }
   if (step.lease) {
     PoolCost cost;
     cost.add(*step.lease);
-    auto& pool = result["pool"] = step.lease->cost ? Json(*step.lease->cost) : Json::object();
+    Json& pool = result.pool.emplace(or_null(step.lease->cost));
     pool.update(Json(cost));
     pool.erase("leases");
     pool["engine"] = step.lease->engine;

@@ -69,9 +69,10 @@ Lines status_lines(const RunReading& seen, std::size_t columns) {
 }
 
 Json step_status(const RunState& run, const StepRecord& step) {
-  auto entry = step_result(step);
-  entry["status"] = stage_name(step.stage);
-  if (step.stage == Stage::running) entry["elapsed_seconds"] = run.now - *step.start;
+  auto result = step_result(step);
+  result.status = stage_name(step.stage);
+  if (step.stage == Stage::running) result.elapsed_seconds = run.now - *step.start;
+  Json entry = result;
   if (step.stage == Stage::pending) entry["waiting"] = why_waiting(run, step);
   if (const auto& lease = step.lease) {
     entry["workers"] = lease->workers;

@@ -40,7 +40,9 @@ void search_backwards(std::string_view text, std::string_view kind,
 Json parse_line(std::string_view line, Spans spans) {
   if (spans == Spans::skip && line.starts_with(R"({"event":"pieces")")) {
     if (const auto cut = line.find(spans_key); cut != std::string_view::npos) {
-      return Json::parse(std::string(line.substr(0, cut)) + '}', nullptr, false);
+      auto totals = Json::parse(std::string(line.substr(0, cut)) + '}', nullptr, false);
+      if (totals.is_object()) totals.erase("durations");
+      return totals;
     }
   }
   return Json::parse(line, nullptr, false);

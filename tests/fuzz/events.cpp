@@ -12,6 +12,6 @@ void watchbill::fuzz(std::string_view input) {
   read_last_run(fmt::format("/proc/self/fd/{}", file.get()), Spans::keep,
                 std::bind_front(&RunState::apply, &run));
   require(run.settled() <= std::ssize(run.steps));
-  for (const StepRecord& step : run.steps) require(step_result(step).is_object());
+  for (const StepRecord& step : run.steps) require(Json(step_result(step)).is_object());
   require(!progress_lines(run, 80).empty());
 }
