@@ -9,20 +9,27 @@ namespace {
 
 constexpr int schema_version = 1;
 
-Json word(std::optional<bool> passed) { return passed ? Json(*passed ? "pass" : "fail") : Json(); }
-Json unless_empty(const std::string& text) { return text.empty() ? Json() : Json(text); }
+Nullable<std::string> unless_empty(const std::string& text) {
+  return text.empty() ? std::nullopt : std::optional(text);
+}
 
-Json task_result(const RunState& run, const TaskRecord& task, TaskOutcome outcome) {
-  Json result;
-  result["path"] = task.path;
-  result["status"] = stage_name(outcome.stage);
-  result["execution"] = word(outcome.executed);
-  result["baseline"] = word(outcome.baseline);
-  result["elapsed_seconds"] = outcome.stage == Stage::pending ? Json() : Json(outcome.elapsed);
-  result["log"] = unless_empty(task.log);
-  result["baseline_diffs"] = std::move(outcome.baseline_diffs);
-  auto& names = result["steps_to_run"] = Json::array();
-  for (const auto step : task.steps) names.push_back(run.steps[step].name);
+struct TaskResult {
+  std::string path, status;
+  Nullable<std::string> log, execution, baseline;
+  Nullable<Seconds> elapsed_seconds;
+  Json baseline_diffs;
+  std::vector<std::string> steps_to_run;
+  FIELDS(TaskResult, path, status, log, execution, baseline, elapsed_seconds, baseline_diffs,
+         steps_to_run)
+};
+
+TaskResult task_result(const RunState& run, const TaskRecord& task, TaskOutcome outcome) {
+  TaskResult result{task.path, stage_name(outcome.stage), unless_empty(task.log)};
+  if (outcome.executed) result.execution = *outcome.executed ? "pass" : "fail";
+  if (outcome.baseline) result.baseline = *outcome.baseline ? "pass" : "fail";
+  if (outcome.stage != Stage::pending) result.elapsed_seconds = outcome.elapsed;
+  result.baseline_diffs = std::move(outcome.baseline_diffs);
+  for (const auto step : task.steps) result.steps_to_run.push_back(run.steps[step].name);
   return result;
 }
 
@@ -35,16 +42,16 @@ std::string code(const std::string& text) {
 }
 
 std::string diff_lines(const Json& diffs) {
-  const auto shown = [](const Json& norm) {
+  const auto shown = [](const Json& norms, const char* name) {
+    const Json norm = norms.contains(name) ? norms[name] : Json();
     if (norm.is_number()) return fmt::format("{:.3e}", norm.get<double>());
     return norm.is_string() ? harmless(norm.get<std::string>()) : "?";
   };
   std::string lines;
   for (const auto& [variable, norms] : diffs.items()) {
-    if (part(norms, "linf") == 0) continue;
-    lines +=
-        fmt::format("    - {}: l1={} l2={} linf={}\n", code(variable), shown(part(norms, "l1")),
-                    shown(part(norms, "l2")), shown(part(norms, "linf")));
+    if (norms.contains("linf") && norms["linf"] == 0) continue;
+    lines += fmt::format("    - {}: l1={} l2={} linf={}\n", code(variable), shown(norms, "l1"),
+                         shown(norms, "l2"), shown(norms, "linf"));
   }
   return lines;
 }
@@ -53,26 +60,26 @@ std::string diff_lines(const Json& diffs) {
 
 Path results_path(const RunState& run) { return run.record_dir / (run.suite + "_results.json"); }
 
-Json step_result(const StepRecord& step) {
-  const auto advice = memory_advice(step);
-  Json result;
-  result["path"] = step.path;
-  result["status"] = stage_name(step.settled() ? step.stage : Stage::pending);
-  result["node"] = step.nodes.empty() ? Json() : Json(step.nodes.front());
-  result["elapsed_seconds"] = step.end ? Json(step.duration) : Json();
-  result["peak_memory_mib"] = or_null(step.peak);
-  result["declared_memory_mib"] = or_null(step.declared);
-  result["error"] = unless_empty(step.error);
-  result["cause"] = unless_empty(step.cause);
-  result["skipped"] = unless_empty(step.skipped);
-  result["log"] = unless_empty(step.log);
-  result["memory_flag"] = advice ? unless_empty(advice->flag) : Json();
-  result["suggested_memory_mib"] = advice ? Json(advice->declare) : Json();
+StepResult step_result(const StepRecord& step) {
+  StepResult result{.path = step.path,
+                    .status = stage_name(step.settled() ? step.stage : Stage::pending),
+                    .error = unless_empty(step.error),
+                    .cause = unless_empty(step.cause),
+                    .skipped = unless_empty(step.skipped),
+                    .log = unless_empty(step.log),
+                    .peak_memory_mib = step.peak,
+                    .declared_memory_mib = step.declared};
+  if (!step.nodes.empty()) result.node = step.nodes.front();
+  if (step.end) result.elapsed_seconds = step.duration;
+  if (const auto advice = memory_advice(step)) {
+    result.memory_flag = unless_empty(advice->flag);
+    result.suggested_memory_mib = advice->declare;
+  }
   if (step.lease) {
     PoolCost cost;
     cost.add(*step.lease);
-    auto& pool = result["pool"] = step.lease->cost.is_object() ? step.lease->cost : Json::object();
-    pool.update(cost.json());
+    Json& pool = result.pool.emplace(or_null(step.lease->cost));
+    pool.update(Json(cost));
     pool.erase("leases");
     pool["engine"] = step.lease->engine;
   }
@@ -94,18 +101,19 @@ void write_results(const RunState& run) {
   std::string steps;
   for (const auto& step : run.steps) add(steps, step_result(step));
 
+  const auto& provenance = run.about.provenance;
   auto text = json_text({{"schema_version", schema_version},
                          {"suite", run.suite},
                          {"complete", run.ending == Ending::finished},
-                         {"start_time", part(run.about, "start_time")},
+                         {"start_time", run.about.start_time},
                          {"elapsed_seconds", run.now},
                          {"summary",
                           {{"total", run.tasks.size()},
                            {"passed", counts[Stage::pass]},
                            {"failed", counts[Stage::fail]},
                            {"pending", counts[Stage::pending]}}},
-                         {"provenance", field(run.about, "provenance", Json::object())},
-                         {"pool", pool_cost(run).json()}},
+                         {"provenance", provenance.is_null() ? Json::object() : provenance},
+                         {"pool", pool_cost(run)}},
                         2);
   text.erase(text.rfind('\n'));
   text += fmt::format(",\n  \"tasks\": [{}\n  ],\n  \"steps\": [{}\n  ]\n}}\n", tasks, steps);
@@ -115,8 +123,7 @@ void write_results(const RunState& run) {
 void write_output_for_pr(const RunState& run) {
   auto text = fmt::format("### {} suite\n", code(run.suite));
   text += fmt::format("- Work directory: {}\n", code(run.work_dir));
-  const auto& provenance = part(run.about, "provenance");
-  for (const auto& [name, value] : provenance.items()) {
+  for (const auto& [name, value] : run.about.provenance.items()) {
     if (value.is_string()) text += fmt::format("- {}: {}\n", name, code(value.get<std::string>()));
   }
   std::map<std::string, std::string> faults;

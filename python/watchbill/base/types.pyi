@@ -1,11 +1,301 @@
 # Written from the C++ structs by `make types`. Do not edit it.
 
-from typing import Any, Literal, NotRequired, TypeAlias, TypedDict
+from typing import Any, Literal, NotRequired, TypeAlias, TypedDict, final
 
+@final
+class OwnMemory(TypedDict):
+    peak_mib: NotRequired[int | None]
+    held_mib: NotRequired[int | None]
+    largest_subprocess_mib: NotRequired[int | None]
+    dependencies: Any
+
+@final
+class Verdict(TypedDict):
+    execution: NotRequired[str | None]
+    baseline: str | None
+    properties: str | None
+    error: str | None
+    traceback: NotRequired[str | None]
+    cached: NotRequired[bool | None]
+    elapsed_seconds: NotRequired[float | None]
+    baseline_diffs: NotRequired[Any | None]
+    memory: NotRequired[OwnMemory | None]
+    pictures: NotRequired[list[str] | None]
+    unwatched: NotRequired[list[str] | None]
+    set_aside: NotRequired[list[str] | None]
+
+@final
+class SetUpRequest(TypedDict):
+    work_dir: str
+    suite: str
+    config_file: str | None
+    baseline_dir: str | None
+    machine: str | None
+    clean: bool
+    options: dict[str, dict[str, str]]
+
+@final
+class SetUpTasks(TypedDict):
+    source: str | None
+    tasks: list[str]
+    numbers: list[str]
+    cached: list[str]
+    free_running: list[str]
+    request: SetUpRequest
+
+@final
+class JobScript(TypedDict):
+    warnings: list[str]
+    file: NotRequired[str | None]
+    submit: NotRequired[str | None]
+    nodes: NotRequired[int | None]
+
+@final
+class SetUpSummary(TypedDict):
+    suite: str
+    work_dir: str
+    tasks: list[str]
+    steps: int
+    cached: int
+    target_cores: int
+    minimum_cores: int
+    job: JobScript
+
+import watchbill.commands.setting_up
+
+_SetUpTasks: SetUpTasks
+_SetUpTasks_result: SetUpSummary = watchbill.commands.setting_up.set_up_tasks(**_SetUpTasks)
+
+@final
+class SetUpSuite(TypedDict):
+    source: str | None
+    component: str
+    suite: str
+    request: SetUpRequest
+
+import watchbill.commands.setting_up
+
+_SetUpSuite: SetUpSuite
+_SetUpSuite_result: SetUpSummary = watchbill.commands.setting_up.set_up_suite(**_SetUpSuite)
+
+@final
+class UpdateCache(TypedDict):
+    steps: list[str]
+    date: str | None
+    dry_run: bool
+
+@final
+class CacheCopy(TypedDict):
+    output: str
+    copy: str
+
+@final
+class CacheUpdate(TypedDict):
+    copies: list[CacheCopy]
+    maps: list[str]
+
+import watchbill.setup.cache
+
+_UpdateCache: UpdateCache
+_UpdateCache_result: CacheUpdate = watchbill.setup.cache.update_cache(**_UpdateCache)
+
+@final
+class LoadPlan(TypedDict):
+    directory: str
+    suite: str | None
+    mode: str
+    steps: list[str]
+    skip_steps: list[str]
+    declared_edges_only: bool
+    locked: bool
+
+import watchbill.commands.planning
+
+_LoadPlan: LoadPlan
+_LoadPlan_result: Any = watchbill.commands.planning.load_plan(**_LoadPlan)
+
+@final
+class ListTasks(TypedDict):
+    source: str | None
+    expression: str | None
+    number: int | None
+
+@final
+class StepRow(TypedDict):
+    name: str
+    path: str
+
+@final
+class TaskRow(TypedDict):
+    number: int
+    path: str
+    name: str
+    component: str
+    subdir: str
+    steps: list[StepRow]
+
+import watchbill.commands.listing
+
+_ListTasks: ListTasks
+_ListTasks_result: list[TaskRow] = watchbill.commands.listing.list_tasks(**_ListTasks)
+
+@final
+class ListMachines(TypedDict):
+    source: str | None
+
+@final
+class MachineRow(TypedDict):
+    name: str
+    files: list[str]
+
+import watchbill.commands.listing
+
+_ListMachines: ListMachines
+_ListMachines_result: list[MachineRow] = watchbill.commands.listing.list_machines(**_ListMachines)
+
+@final
+class ListSuites(TypedDict):
+    source: str | None
+
+@final
+class SuiteRow(TypedDict):
+    component: str
+    name: str
+    file: str
+    tasks: list[str]
+    error: NotRequired[str | None]
+
+import watchbill.commands.listing
+
+_ListSuites: ListSuites
+_ListSuites_result: list[SuiteRow] = watchbill.commands.listing.list_suites(**_ListSuites)
+
+@final
+class View(TypedDict):
+    work_dir: str
+    copy: str
+    decoy: str
+    scratch: str
+
+@final
+class Surroundings(TypedDict):
+    view: View
+    libraries: list[str]
+    tolerated: list[str]
+
+@final
+class Territory(TypedDict):
+    directory: str
+    nested: list[str]
+    inputs: list[str]
+    outputs: list[str]
+
+@final
+class StepBrief(TypedDict):
+    territory: Territory
+    notebooks: str
+    decoy: str
+    watched: bool
+    memory_mib: int | None
+
+@final
+class Brief(TypedDict):
+    surroundings: Surroundings
+    steps: dict[str, StepBrief]
+    loaders: StepBrief
+    modules: list[str]
+    warm: str | None
+    traced: bool
+
+@final
+class TracerAssignment(TypedDict):
+    surroundings: Surroundings
+    territory: Territory
+    notebooks: str
+
+@final
+class TracerMessage(TypedDict):
+    user_code: bool
+    piece: NotRequired[str | None]
+    cores: NotRequired[int | None]
+    fresh: NotRequired[bool | None]
+
+@final
+class SourceLine(TypedDict):
+    file: str
+    line: int
+    direct: bool
+
+@final
+class NotebookEntry(TypedDict):
+    kind: str
+    subject: str
+    action: str
+    piece: NotRequired[str | None]
+    program: NotRequired[str | None]
+    stack: NotRequired[int | None]
+    origin: NotRequired[int | None]
+    at: NotRequired[SourceLine | None]
+    missing: NotRequired[bool | None]
+    busy: NotRequired[int | None]
+    peak: NotRequired[int | None]
+    limit: NotRequired[int | None]
+    text: NotRequired[str | None]
+    fix: NotRequired[str | None]
+    writer: NotRequired[int | None]
+
+@final
+class Violation(TypedDict):
+    rule: str
+    subject: str
+    message: str
+    fix: str
+    file: str | None
+    line: int | None
+    piece: str | None
+    writer: str | None
+
+@final
+class StepReport(TypedDict):
+    path: str
+    checked_at: float
+    status: str
+    reason: NotRequired[str | None]
+    files_checked: bool
+    violations: list[Violation]
+    unchecked: list[str]
+
+@final
+class CheckReport(TypedDict):
+    version: int
+    passed: bool
+    steps: list[StepReport]
+
+@final
+class FindSurroundings(TypedDict):
+    view: View
+
+import watchbill.check.origin
+
+_FindSurroundings: FindSurroundings
+_FindSurroundings_result: Surroundings = watchbill.check.origin.find_surroundings(**_FindSurroundings)
+
+@final
+class Locate(TypedDict):
+    stacks: list[str]
+    modules: list[str]
+
+import watchbill.check.origin
+
+_Locate: Locate
+_Locate_result: list[SourceLine | None] = watchbill.check.origin.locate(**_Locate)
+
+@final
 class ModuleEntry(TypedDict):
     module: str
     file: NotRequired[str | None]
 
+@final
 class PythonEntry(TypedDict):
     runner: str
     warm: NotRequired[str | None]
@@ -13,17 +303,20 @@ class PythonEntry(TypedDict):
     path: list[str]
     imports: list[ModuleEntry]
 
+@final
 class SharedEntry(TypedDict):
     key: str
     name: str
     memory_mib: int
     recipe: str
 
+@final
 class TaskEntry(TypedDict):
     path: str
     steps: list[str]
     log: NotRequired[str | None]
 
+@final
 class PoolEntry(TypedDict):
     workers: int
     min_workers: int
@@ -32,6 +325,7 @@ class PoolEntry(TypedDict):
     retries: int
     engine: NotRequired[str | None]
 
+@final
 class StepEntry(TypedDict):
     path: str
     name: str
@@ -61,6 +355,7 @@ class StepEntry(TypedDict):
     finished: NotRequired[Any | None]
     payload: NotRequired[Any | None]
 
+@final
 class PlanDocument(TypedDict):
     version: int
     suite: str
@@ -73,10 +368,12 @@ class PlanDocument(TypedDict):
     tasks: list[TaskEntry]
     steps: list[StepEntry]
 
+@final
 class Listing(TypedDict):
     time: int
     modified: int
 
+@final
 class Summary(TypedDict):
     files: dict[str, str]
     sources: dict[str, str]

@@ -29,7 +29,7 @@ def load_plan(
     locked: bool = False,
 ) -> PlanDocument:
     """The plan for the suite, task or step that is set up in `directory`."""
-    directory = os.path.realpath(directory)
+    directory, steps = os.path.realpath(directory), steps or None
     if catalog := Catalog.find(directory):
         # Planning a run writes in the work directory. The lock lasts as long as this name does.
         _lock = None if mode == "plan" or locked else _core.WorkLock(catalog.work_dir)
@@ -38,13 +38,13 @@ def load_plan(
             try:
                 return CatalogPlanner(catalog, directory, mode, suite).plan(steps, skip_steps or [])
             except StaleSetUp as stale:
-                if stale.suite in done:
+                if stale.suite in done or not (call := catalog.suites[stale.suite].get("call")):
                     raise
                 done.add(stale.suite)
                 print(f"note: setting up again, because {stale.cause}", flush=True)
                 from watchbill.commands.setting_up import set_up_again
 
-                set_up_again(**catalog.suites[stale.suite]["request"])
+                set_up_again(call)
                 catalog = Catalog.read(catalog.work_dir) or catalog
     from watchbill.adapters import polaris
 

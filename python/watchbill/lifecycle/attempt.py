@@ -7,13 +7,14 @@ import os
 import resource
 import time
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from watchbill.base.replacing import remove
 from watchbill.base.scratch import SCRATCH, close_scratch, open_scratch
 from watchbill.base.text_files import read_bytes, write_atomically
 from watchbill.config.stored import answers_to
 from watchbill.lifecycle.execution import execute
-from watchbill.lifecycle.runner import Lifecycle, StepSpec, Verdict
+from watchbill.lifecycle.runner import Lifecycle, StepSpec
 from watchbill.lifecycle.waiting import await_files
 from watchbill.model.step import Step
 from watchbill.observing import imports, journal
@@ -25,6 +26,9 @@ from watchbill.workdir.catalog import SNAPSHOTS
 from watchbill.workdir.catalog_planner import Payload
 from watchbill.workdir.made import directories_of, stamp
 from watchbill.workdir.step_files import StepFiles, hiding_place
+
+if TYPE_CHECKING:
+    from watchbill.base.types import OwnMemory, Verdict
 
 
 def run_step(spec: StepSpec) -> Verdict:
@@ -93,7 +97,7 @@ class Attempt(Lifecycle):
             raise
         finally:
             if self.spec["serial"]:
-                self.verdict["memory"] = {**_memory_used(), "dependencies": self._dependency_sizes}
+                self.verdict["memory"] = _memory_used(self._dependency_sizes)
             if os.getpid() == pid and os.path.isdir(home):
                 close_scratch(f"{home}/{SCRATCH}")
                 self._settle(span, failure)
@@ -147,9 +151,10 @@ class Attempt(Lifecycle):
         completion.write_marker(home, marker)
 
 
-def _memory_used() -> dict[str, int]:
+def _memory_used(dependencies: dict[str, int]) -> OwnMemory:
     kib = memory_kib()
     return {
+        "dependencies": dependencies,
         "peak_mib": kib["VmHWM"] // 1024,
         "held_mib": kib["VmRSS"] // 1024,
         "largest_subprocess_mib": resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024,

@@ -12,7 +12,7 @@ import json
 import os
 import sys
 import time
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from watchbill.base.errors import Refusal
 from watchbill.base.text_files import write_atomically
@@ -21,7 +21,8 @@ from watchbill.observing import journal
 from watchbill.process.entries import describe
 from watchbill.workdir import completion
 
-Verdict = Any
+if TYPE_CHECKING:
+    from watchbill.base.types import Verdict
 StepSpec = Any
 
 _PICTURES = (".png", ".jpg", ".jpeg", ".svg", ".gif", ".webp")
@@ -88,16 +89,8 @@ def _directory_gone(home: str) -> Refusal:
 def _judge(step: Any, verdict: Verdict) -> None:
     """Run the step's comparisons, and add their results and its pictures to the verdict."""
     home = step.work_dir
-    for kind, check in (
-        ("properties", step.check_properties),
-        ("baseline", step.validate_baselines),
-    ):
-        checked, passed = check()
-        if checked:
-            verdict[kind] = "pass" if passed else "fail"
-            marker = completion.VERDICT_MARKERS[kind, verdict[kind]]
-            if not os.path.exists(f"{home}/{marker}"):  # Polaris's steps write their own
-                write_atomically(f"{home}/{marker}", f"{kind}: {verdict[kind]}\n".encode())
+    verdict["properties"] = _note_outcome(home, "properties", *step.check_properties())
+    verdict["baseline"] = _note_outcome(home, "baseline", *step.validate_baselines())
     if differences := vars(step).pop("_baseline_diffs", None):
         verdict["baseline_diffs"] = differences
         summary = json.dumps({"version": 1, "variables": differences}, indent=2)
@@ -107,6 +100,16 @@ def _judge(step: Any, verdict: Verdict) -> None:
         pictures = [path for path in (*step.outputs, *beside) if path.lower().endswith(_PICTURES)]
         made = (path for path in dict.fromkeys(pictures) if not os.path.islink(path))
         verdict["pictures"] = list(made)[:_MOST_PICTURES]
+
+
+def _note_outcome(home: str, kind: str, checked: bool, passed: bool) -> str | None:
+    if not checked:
+        return None
+    outcome = "pass" if passed else "fail"
+    marker = f"{home}/{completion.VERDICT_MARKERS[kind, outcome]}"
+    if not os.path.exists(marker):  # Polaris's steps write their own
+        write_atomically(marker, f"{kind}: {outcome}\n".encode())
+    return outcome
 
 
 def _fail(verdict: Verdict, error: BaseException) -> None:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from watchbill.base.errors import Refusal
 from watchbill.config import DEFAULTS, Config
 from watchbill.model.component import Component
+from watchbill.workdir.catalog import SetUpCall
 
 
 @dataclass
@@ -24,7 +25,7 @@ class Request:
     clean: bool = False
     # Options from flags, by section. The section "" is the component's own.
     options: dict[str, dict[str, str]] = field(default_factory=dict)
-    again: dict[str, object] | None = None  # how to repeat this set-up: see `commands.set_up_again`
+    again: SetUpCall | None = None
 
     def __post_init__(self) -> None:
         self.work_dir = os.path.realpath(self.work_dir)

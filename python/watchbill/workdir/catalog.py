@@ -5,14 +5,14 @@ from __future__ import annotations
 import json
 import os
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
+from typing import TYPE_CHECKING, NotRequired, TypedDict
 
 from watchbill.base.bytecode import drop_stale_bytecode
 from watchbill.base.errors import Refusal
 from watchbill.base.text_files import read_bytes, write_if_changed
 
 if TYPE_CHECKING:
-    from watchbill.base.types import SharedEntry, StepEntry
+    from watchbill.base.types import SetUpSuite, SetUpTasks, SharedEntry, StepEntry
     from watchbill.config.stored import OptionsRead
 
 STATE = ".watchbill"
@@ -21,11 +21,18 @@ VERSION = 1
 _FILE = f"{STATE}/catalog.json"
 
 
+class SetUpCall(TypedDict):
+    """How to repeat a set-up."""
+
+    directory: str
+    keywords: SetUpTasks | SetUpSuite
+
+
 class SuiteRecord(TypedDict):
     tasks: list[str]
     config: str
     provenance: dict[str, str]
-    request: Any  # how to repeat its set-up: the keywords of `set_up_again`
+    call: NotRequired[SetUpCall | None]
 
 
 class TaskRecord(TypedDict):

@@ -12,7 +12,7 @@ from watchbill.base.errors import Refusal
 from watchbill.config import Config
 from watchbill.observing.basis import Basis
 from watchbill.workdir.catalog import Catalog, StepRecord
-from watchbill.workdir.completion import MARKER, RUN_FILES, Judge, run_ends
+from watchbill.workdir.completion import CACHED, MARKER, RUN_FILES, Judge, run_ends
 from watchbill.workdir.made import Made
 from watchbill.workdir.migration import migrate
 from watchbill.workdir.planner import LOGS, Planner, choose_suite, step_names
@@ -104,7 +104,7 @@ class CatalogPlanner(Planner):
         step = record["plan"].copy()
         step["path"] = path
         if record["cached"]:
-            step["finished"] = {"execution": "pass", "cached": True}
+            step["finished"] = CACHED
             return step
         for other in (*(step.get("needs") or ()), *map(self.makers.get, step["inputs"])):
             if other is not None and other not in in_run:

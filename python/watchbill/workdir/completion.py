@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
-from typing import Any, NamedTuple, NotRequired, TypedDict
+from typing import TYPE_CHECKING, NamedTuple, NotRequired, TypedDict
 
 from watchbill.base.fingerprint import digest
 from watchbill.base.spelling import listed
@@ -17,10 +17,18 @@ from watchbill.observing.changes import Changes
 from watchbill.workdir.catalog import SNAPSHOTS, STATE, CodeRecord, StepRecord
 from watchbill.workdir.made import BY_STEP, Made, is_within_any, stamp
 
-Verdict = Any
-
+if TYPE_CHECKING:
+    from watchbill.base.types import Verdict
 MARKER = "polaris_step_complete.log"
 VERSION = 2
+
+CACHED: Verdict = {
+    "execution": "pass",
+    "cached": True,
+    "baseline": None,
+    "properties": None,
+    "error": None,
+}
 
 AFTER_RUN = "step_after_run.pickle"
 DIFFERENCES = "baseline_diff_summary.json"

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import os
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from watchbill.base.text_files import write_atomically
-from watchbill.workdir.completion import MARKER, SIDE_FILES, VERDICT_MARKERS, Verdict
+from watchbill.workdir.completion import CACHED, MARKER, SIDE_FILES, VERDICT_MARKERS
+
+if TYPE_CHECKING:
+    from watchbill.base.types import Verdict
 
 
 def forget_verdict(directory: str) -> None:
@@ -24,17 +27,17 @@ def mark_complete(step: Any) -> None:
 def stored_verdict(step: Any) -> tuple[Verdict | None, str]:
     """The verdict of a complete step, or else None and why its marker cannot be believed."""
     if step.cached:
-        return {"execution": "pass", "cached": True}, ""
+        return CACHED, ""
     if not os.path.exists(f"{step.work_dir}/{MARKER}"):
         return None, ""
     # `polaris serial` marks a step before it looks for the outputs or compares them.
     for output in step.outputs:
         if not os.path.exists(output):
             return None, f"its output {os.path.relpath(output, step.work_dir)} is missing"
-    verdict = {kind: _latest(step.work_dir, kind) for kind in ("baseline", "properties")}
-    if step.baseline_dir is not None and step.validate_vars and verdict["baseline"] is None:
+    baseline, properties = (_latest(step.work_dir, kind) for kind in ("baseline", "properties"))
+    if step.baseline_dir is not None and step.validate_vars and baseline is None:
         return None, "it was never compared with its baseline"
-    return {"execution": "pass", **verdict}, ""
+    return {"execution": "pass", "baseline": baseline, "properties": properties, "error": None}, ""
 
 
 def _latest(directory: str, kind: str) -> str | None:

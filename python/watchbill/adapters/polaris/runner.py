@@ -9,16 +9,19 @@ from __future__ import annotations
 import contextlib
 import os
 import pickle
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from watchbill.adapters.polaris import machine, pickles
 from watchbill.adapters.polaris.markers import forget_verdict, mark_complete
 from watchbill.base.errors import Refusal
 from watchbill.config import DEFAULTS
-from watchbill.lifecycle.runner import Lifecycle, StepSpec, Verdict
+from watchbill.lifecycle.runner import Lifecycle, StepSpec
 from watchbill.lifecycle.waiting import await_files
 from watchbill.process import place, watch
 from watchbill.workdir.completion import AFTER_RUN
+
+if TYPE_CHECKING:
+    from watchbill.base.types import Verdict
 
 
 def warm(work_dir: str) -> None:
