@@ -37,7 +37,7 @@ def stored_verdict(step: Any) -> tuple[Verdict | None, str]:
     baseline, properties = (_latest(step.work_dir, kind) for kind in ("baseline", "properties"))
     if step.baseline_dir is not None and step.validate_vars and baseline is None:
         return None, "it was never compared with its baseline"
-    return {"execution": "pass", "baseline": baseline, "properties": properties, "error": None}, ""
+    return {"execution": "pass", "baseline": baseline, "properties": properties}, ""
 
 
 def _latest(directory: str, kind: str) -> str | None:
