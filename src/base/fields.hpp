@@ -41,6 +41,13 @@ concept HasFields = requires { T::field_names; };
 template <typename T>
 concept HasType = requires { T::type; };
 
+// The key that holds a struct's `type`. A struct may name another in `type_key`.
+template <typename T>
+inline constexpr const char* type_key = "type";
+template <typename T>
+  requires requires { T::type_key; }
+inline constexpr const char* type_key<T> = T::type_key;
+
 template <typename T>
 inline constexpr bool is_optional = false;
 template <typename T>
@@ -72,7 +79,7 @@ template <watchbill::HasFields Struct>
 struct nlohmann::adl_serializer<Struct> {
   static void to_json(json& object, const Struct& value) {
     object = json::object();
-    if constexpr (watchbill::HasType<Struct>) object["type"] = Struct::type;
+    if constexpr (watchbill::HasType<Struct>) object[watchbill::type_key<Struct>] = Struct::type;
     watchbill::for_each_field(value, [&]<typename T>(std::string_view name, const T& field) {
       if constexpr (!watchbill::is_optional<T>) {
         object[name] = field;
@@ -102,7 +109,8 @@ struct nlohmann::adl_serializer<std::variant<Structs...>> {
   }
 
   static void from_json(const json& object, std::variant<Structs...>& value) {
-    const auto& type = object.at("type").get_ref<const std::string&>();
+    using First = std::variant_alternative_t<0, std::variant<Structs...>>;
+    const auto& type = object.at(watchbill::type_key<First>).template get_ref<const std::string&>();
     const bool found = ((type == Structs::type && (value = object.get<Structs>(), true)) || ...);
     if (!found) throw std::invalid_argument("no message here has the type '" + type + "'");
   }

@@ -65,7 +65,9 @@ class PythonTypes {
   template <typename Struct>
   void define() {
     std::string lines;
-    if constexpr (HasType<Struct>) lines = fmt::format("    type: Literal[\"{}\"]\n", Struct::type);
+    if constexpr (HasType<Struct>) {
+      lines = fmt::format("    {}: Literal[\"{}\"]\n", type_key<Struct>, Struct::type);
+    }
     const Struct example{};
     for_each_field(example, [&]<typename T>(std::string_view name, const T& /*field*/) {
       const auto kind = name_of<T>();

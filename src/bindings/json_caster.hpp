@@ -1,9 +1,9 @@
-// Lets bound functions take and return Json as plain Python values.
+// Lets bound functions take and return Json, and structs that have FIELDS, as plain Python values.
 #pragma once
 
 #include <nanobind/nanobind.h>
 
-#include "base/json.hpp"
+#include "base/fields.hpp"
 
 namespace watchbill {
 
@@ -13,9 +13,10 @@ nanobind::object json_to_python(const Json& value);
 
 }  // namespace watchbill
 
-template <>
-struct nanobind::detail::type_caster<watchbill::Json> {
-  NB_TYPE_CASTER(watchbill::Json, const_name("typing.Any"))
+template <typename Plain>
+  requires std::is_same_v<Plain, watchbill::Json> || watchbill::HasFields<Plain>
+struct nanobind::detail::type_caster<Plain> {
+  NB_TYPE_CASTER(Plain, const_name("typing.Any"))
 
   bool from_python(handle source, uint8_t /*flags*/, cleanup_list* /*cleanup*/) noexcept {
     try {

@@ -1,8 +1,5 @@
 #include "bindings/pool_delivery.hpp"
 
-#include <nanobind/stl/shared_ptr.h>
-#include <nanobind/stl/string.h>
-
 #include "bindings/pool_values.hpp"
 
 namespace nb = nanobind;
@@ -17,18 +14,9 @@ Record take_next(Answers& answers) {
   return take_record(answers.block.bytes);
 }
 
-nb::dict describe(const Settled& settled) {
-  const Failure& failure = *settled.failure;
+DeliveredFailure describe(const Settled& settled) {
   const std::string_view exception = settled.answers.block.bytes;
-  nb::dict facts;
-  facts["group"] = failure.group;
-  facts["node"] = failure.node;
-  facts["cause"] = failure.cause;
-  facts["detail"] = failure.detail;
-  facts["culprit"] = failure.culprit;
-  facts["running"] = failure.running;
-  facts["exception"] = nb::bytes(exception.data(), exception.size());
-  return facts;
+  return {*settled.failure, nb::bytes(exception.data(), exception.size())};
 }
 
 // One callback's SystemExit must not keep other futures from their results.

@@ -10,6 +10,11 @@
 
 namespace watchbill::pool {
 
+// Python knows this as _core.Failure.
+struct DeliveredFailure : Failure {
+  nanobind::bytes exception;  // as the worker packed it, if the piece raised one
+};
+
 class Delivery {
  public:
   void expect(PieceId piece, nanobind::object future) { futures_[piece] = std::move(future); }
@@ -19,7 +24,7 @@ class Delivery {
   nanobind::object forget(PieceId piece);
   void forget_map(PieceId first) { maps_.erase(first); }
 
-  // `on_failure(future or map or None, first, count, failure)` is given a dictionary, or the
+  // `on_failure(future or map or None, first, count, failure)` is given a DeliveredFailure, or the
   // exception that unpacking a result raised.
   void deliver(const Settled& settled, nanobind::handle on_failure);
 

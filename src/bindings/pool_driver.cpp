@@ -2,6 +2,7 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 #include "base/refusal.hpp"
 #include "bindings/bindings.hpp"
@@ -10,6 +11,7 @@
 #include "bindings/pool_values.hpp"
 #include "pool/embedded.hpp"
 #include "pool/exchange.hpp"
+#include "pool/room.hpp"
 #include "wire/link.hpp"
 
 namespace nb = nanobind;
@@ -26,21 +28,23 @@ constexpr int most_helps_skipped = 64;
 
 class Driver {
  public:
-  Driver(const Json& lease, Link& link)
-      : exchange_(lease, [&link](const Json& message) { link.send(message); }) {}
+  Driver(const wire::LeaseTerms& lease, Link& link)
+      : lease_(lease), exchange_(lease, [&link](const Json& message) { link.send(message); }) {}
 
-  std::shared_ptr<Group> define(const nb::bytes& definition, const Json& settings) {
+  std::shared_ptr<Group> define(const nb::bytes& definition, const GroupSettings& settings) {
     auto group = std::make_shared<Group>();
     group->id = next_group_++;
     group->definition.assign(definition.c_str(), definition.size());
-    group->naming = {settings.at("name"), settings.at("numbered"), settings.at("first_item")};
-    group->needs = {settings.at("node"), settings.at("cores"), settings.at("memory"),
-                    settings.at("gpus"), settings.at("alone")};
-    group->asked = settings.at("asked");
-    group->timeout = optional_field<Seconds>(settings, "timeout").value_or(never);
-    group->retries = settings.at("retries");
-    group->may_fail = settings.at("may_fail");
+    group->naming = settings.naming;
+    group->needs = needs_of(settings, lease_);
+    group->timeout = settings.timeout.value_or(never);
+    group->retries = settings.retries;
+    group->may_fail = settings.may_fail;
     return group;
+  }
+
+  [[nodiscard]] std::string why_too_large(const GroupSettings& settings) const {
+    return pool::why_too_large(needs_of(settings, lease_), lease_);
   }
 
   PieceId next_piece() { return next_piece_++; }
@@ -170,6 +174,7 @@ class Driver {
     return put_back();
   }
 
+  wire::LeaseTerms lease_;
   Exchange exchange_;
   Delivery delivery_;
   GroupId next_group_ = 1;
@@ -183,8 +188,16 @@ void bind_group(nb::module_& module) {
   nb::class_<Group>(module, "Group")
       .def("label", [](const Group& group, PieceId piece) { return group.naming.label(piece); })
       .def("close", [](Group& group) { group.closed = true; })
-      .def_ro("asked", &Group::asked)
+      .def_prop_ro("asked", [](const Group& group) { return describe_needs(group.needs); })
       .def_ro("may_fail", &Group::may_fail);
+  nb::class_<DeliveredFailure>(module, "Failure")
+      .def_ro("group", &Failure::group)
+      .def_ro("node", &Failure::node)
+      .def_ro("cause", &Failure::cause)
+      .def_rw("detail", &Failure::detail)
+      .def_ro("culprit", &Failure::culprit)
+      .def_ro("running", &Failure::running)
+      .def_ro("exception", &DeliveredFailure::exception);
 }
 
 }  // namespace
@@ -198,9 +211,10 @@ void watchbill::bind_pool_driver(nb::module_& module) {
 
   const auto unlocked = nb::call_guard<nb::gil_scoped_release>();
   nb::class_<Driver>(module, "Exchange")
-      .def(nb::init<const Json&, Link&>(), nb::keep_alive<1, 3>())
+      .def(nb::init<const wire::LeaseTerms&, Link&>(), nb::keep_alive<1, 3>())
       .def_rw("closed", &Driver::closed)
       .def("define", &Driver::define)
+      .def("why_too_large", &Driver::why_too_large)
       .def("next_piece", &Driver::next_piece)
       .def("reserve_items", &Driver::reserve_items)
       .def("submit", &Driver::submit)
@@ -240,12 +254,12 @@ void watchbill::bind_pool_driver(nb::module_& module) {
              driver.dispatcher([&](Dispatcher& it) { it.abandon(why); });
            })
       .def("join",
-           [](Driver& driver, const Json& joined, int socket) {
+           [](Driver& driver, const wire::WorkerJoined& joined, int socket) {
              driver.router([&](Router& it) { it.join(joined, Descriptor(socket)); });
            })
       .def("hear",
            [](Driver& driver, const Json& message) {
-             driver.router([&](Router& it) { it.hear(message); });
+             driver.router([&](Router& it) { it.hear(message.get<wire::WorkerNews>()); });
            })
       .def("cost",
            [](Driver& driver) { return driver.router([](Router& it) { return it.cost(); }); })

@@ -11,6 +11,7 @@
 #include "resident/resident.hpp"
 #include "run/pool_server.hpp"
 #include "wire/link.hpp"
+#include "wire/process_messages.hpp"
 
 namespace nb = nanobind;
 
@@ -20,10 +21,10 @@ namespace {
 // The core keeps the GIL throughout: these processes have one thread.
 Interpreter this_interpreter() {
   const auto entries = nb::module_::import_("watchbill.process.entries");
-  const Json where = json_from_python(entries.attr("locations")());
   return {
-      .executable = where["executable"].get<std::string>(),
-      .package = where["package"].get<std::string>(),
+      .executable =
+          json_from_python(nb::module_::import_("sys").attr("executable")).get<std::string>(),
+      .package = json_from_python(entries.attr("PACKAGE")).get<std::string>(),
       .fork =
           [] {
             PyOS_BeforeFork();
@@ -36,9 +37,10 @@ Interpreter this_interpreter() {
       .call =
           [call = nb::object(entries.attr("call"))](const std::string& entry,
                                                     const Json& keywords) {
-            Json reply = json_from_python(call(entry, keywords));
-            if (reply.contains("cause")) throw Refusal(reply["cause"], reply["hint"]);
-            return std::move(reply["value"]);
+            const nb::object outcome = call(entry, keywords);
+            if (outcome[1].is_none()) return json_from_python(outcome[0]);
+            const auto refused = nb::cast<wire::Refused>(outcome[1]);
+            throw Refusal(refused.cause, refused.hint);
           },
   };
 }

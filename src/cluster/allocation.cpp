@@ -6,7 +6,6 @@
 
 #include "base/host.hpp"
 #include "base/refusal.hpp"
-#include "cluster/allowance.hpp"
 #include "cluster/batch_jobs.hpp"
 #include "cluster/node_list.hpp"
 #include "cluster/resident_launch.hpp"
@@ -34,7 +33,7 @@ Allocation pretend(const Pretence& pretence) {
                       .pretend_nodes = pretence.nodes.value_or(1)};
   Allocation allocation{.own_node = NodeId{0}};
   for (; allowance.position < allowance.pretend_nodes; ++allowance.position) {
-    allocation.nodes.push_back({fmt::format("node{}", allowance.position), allowance.json()});
+    allocation.nodes.push_back({fmt::format("node{}", allowance.position), allowance});
   }
   return allocation;
 }
@@ -72,7 +71,7 @@ Allocation listed_hosts(const Json& settings) {
                   "set [parallel] hostfile to a file with one host on each line");
   }
   Allocation allocation{.system = System::mpiexec};
-  for (const auto& host : read_hosts(file)) allocation.nodes.push_back({host, Allowance{}.json()});
+  for (const auto& host : read_hosts(file)) allocation.nodes.push_back({host, Allowance{}});
   return allocation;
 }
 
@@ -108,7 +107,7 @@ Allocation this_machine(const Json& settings) {
                     "give a whole number above 0");
     }
   }
-  return {.nodes = {{host_name(), allowance.json()}}, .own_node = NodeId{0}};
+  return {.nodes = {{host_name(), allowance}}, .own_node = NodeId{0}};
 }
 
 Allocation read_job(System system, const Json& settings) {
@@ -149,8 +148,8 @@ Allocation read_allocation(const Pretence& pretence, const Json& settings) {
     throw Refusal("the allocation lists no nodes",
                   "check SLURM_JOB_NODELIST, PBS_NODEFILE or [parallel] hostfile");
   }
-  Json identity = own_identity();
-  identity.erase("rank");  // of some other launch
+  NodeIdentity identity = own_identity();
+  identity.rank.reset();  // of some other launch
   allocation.own_node = identify(allocation, identity);
 
   // A job of one node needs no launcher and no port, if we are inside it. salloc's command may be

@@ -6,8 +6,7 @@
 #include <vector>
 
 #include "base/ids.hpp"
-#include "base/json.hpp"
-#include "base/units.hpp"
+#include "cluster/allowance.hpp"
 #include "cluster/launcher.hpp"
 
 namespace watchbill {
@@ -18,11 +17,12 @@ struct Pretence {
   std::optional<int> cores_per_node;
   std::optional<MiB> memory_per_node;
   std::optional<int> gpus_per_node;
+  FIELDS(Pretence, nodes, cores_per_node, memory_per_node, gpus_per_node)
 };
 
 struct AllocatedNode {
   std::string name;
-  Json allowance;  // what the batch system or the pretence gives it, for probe_hardware
+  Allowance allowance;
 };
 
 struct Allocation {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/command.hpp"
-#include "base/json.hpp"
+#include "base/fields.hpp"
 
 namespace watchbill {
 
@@ -16,8 +16,8 @@ struct Gpus {
   std::vector<std::string> devices;  // each as its vendor's mask would name it
   GpuVendor vendor = GpuVendor::nvidia;
   std::string hierarchy;  // Intel's ZE_FLAT_DEVICE_HIERARCHY, under which the names hold
+  FIELDS(Gpus, devices, vendor, hierarchy)
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Gpus, devices, vendor, hierarchy)
 
 // What is installed, whether or not it is ours.
 struct GpuCards {

@@ -25,20 +25,4 @@ void bind_to(const std::vector<int>& cpus) {
   checked(sched_setaffinity(0, sizeof mask, mask), "binding to the booked CPUs");
 }
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Core, cpus, socket)
-
-void to_json(Json& json, const Hardware& hardware) {
-  json = {{"cores", hardware.cores},
-          {"memory_mib", hardware.memory},
-          {"memory_origin", hardware.memory_origin},
-          {"gpus", hardware.gpus}};
-}
-
-void from_json(const Json& json, Hardware& hardware) {
-  json.at("cores").get_to(hardware.cores);
-  json.at("memory_mib").get_to(hardware.memory);
-  json.at("memory_origin").get_to(hardware.memory_origin);
-  json.at("gpus").get_to(hardware.gpus);
-}
-
 }  // namespace watchbill

@@ -4,8 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "base/json.hpp"
-#include "base/units.hpp"
+#include "cluster/allowance.hpp"
 #include "cluster/gpu_masks.hpp"
 
 namespace watchbill {
@@ -13,6 +12,7 @@ namespace watchbill {
 struct Core {
   std::vector<int> cpus;  // its hardware threads, as sched_setaffinity numbers them
   int socket = 0;
+  FIELDS(Core, cpus, socket)
 };
 
 struct Hardware {
@@ -20,18 +20,15 @@ struct Hardware {
   MiB memory = 0;
   std::string memory_origin;  // which limit was the smallest
   Gpus gpus;
+  FIELDS(Hardware, cores, memory, memory_origin, gpus)
 };
 
-// `allowance` is this node's AllocatedNode::allowance.
-Hardware probe_hardware(const Json& allowance);
+Hardware probe_hardware(const Allowance& allowance);
 
 // The CPUs of the cores at these positions.
 std::vector<int> cpus_of(const Hardware& hardware, const std::vector<int>& cores);
 
 // Binds the calling process.
 void bind_to(const std::vector<int>& cpus);
-
-void to_json(Json& json, const Hardware& hardware);
-void from_json(const Json& json, Hardware& hardware);
 
 }  // namespace watchbill

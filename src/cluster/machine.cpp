@@ -68,8 +68,6 @@ Machine read_machine() {
   return machine;
 }
 
-Hardware probe_hardware(const Json& allowance) {
-  return offer(read_machine(), Allowance::read(allowance));
-}
+Hardware probe_hardware(const Allowance& allowance) { return offer(read_machine(), allowance); }
 
 }  // namespace watchbill

@@ -4,20 +4,23 @@
 #include <string>
 #include <vector>
 
-#include "base/command.hpp"
 #include "cluster/allocation.hpp"
 #include "cluster/hardware.hpp"
 #include "cluster/rank_table.hpp"
+#include "wire/process_messages.hpp"
 
 namespace watchbill {
 
+// A step sends this on its link.
 struct MpiRequest {
+  static constexpr auto type = "launch";
   std::vector<std::string> args;
   int tasks = 1;
   int cores_per_task = 1;
   int gpus = 0;  // in all
   Path directory;
   EnvironmentEdits environment;
+  FIELDS(MpiRequest, args, tasks, cores_per_task, gpus, directory, environment)
 };
 
 // A step's part of one node.

@@ -2,7 +2,6 @@
 // qstat, whose exec_host and exec_vnode list the same chunks in the same order.
 #include <unordered_map>
 
-#include "cluster/allowance.hpp"
 #include "cluster/batch_jobs.hpp"
 #include "cluster/text.hpp"
 
@@ -65,7 +64,7 @@ Allocation pbs_job(const std::string& job, const std::vector<std::string>& hosts
   }
   Allocation allocation{.system = Allocation::System::pbs, .job = job};
   for (const auto& host : hosts) {
-    allocation.nodes.push_back({host, allowances[first_label(host)].json()});
+    allocation.nodes.push_back({host, allowances[first_label(host)]});
   }
   if (const auto limit = clock_seconds(attribute("Resource_List.walltime"))) {
     allocation.time_left = *limit - clock_seconds(attribute("resources_used.walltime")).value_or(0);

@@ -19,6 +19,7 @@ inline std::string rank_mark(const std::string& launch, const std::string& node)
 struct RankPlace {
   std::vector<int> cpus;
   std::vector<int> gpus;  // positions
+  FIELDS(RankPlace, cpus, gpus)
   bool operator==(const RankPlace&) const = default;
 };
 

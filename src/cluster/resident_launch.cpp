@@ -39,12 +39,12 @@ Command resident_launch(const Allocation& allocation, const std::vector<std::str
   return command;
 }
 
-Json own_identity() { return {{"host", own_host()}, {"rank", or_null(own_rank())}}; }
+NodeIdentity own_identity() { return {own_host(), own_rank()}; }
 
-std::optional<NodeId> identify(const Allocation& allocation, const Json& identity) {
+std::optional<NodeId> identify(const Allocation& allocation, const NodeIdentity& identity) {
   // Launchers need not number nodes in the order given, so the rank is the last resort.
-  auto position = find_host(allocation.names(), identity.value("host", ""));
-  if (!position) position = optional_field<std::size_t>(identity, "rank");
+  auto position = find_host(allocation.names(), identity.host);
+  if (!position) position = identity.rank;
   if (!position || *position >= allocation.nodes.size()) return std::nullopt;
   return static_cast<NodeId>(*position);
 }

@@ -16,8 +16,14 @@ bool shares_input(const Allocation& allocation);
 
 Command resident_launch(const Allocation& allocation, const std::vector<std::string>& resident);
 
-// In a resident: what the launcher and the host say of which node this is.
-Json own_identity();
-std::optional<NodeId> identify(const Allocation& allocation, const Json& identity);
+// What the launcher and the host tell a resident about which node it is on.
+struct NodeIdentity {
+  std::string host;
+  std::optional<std::size_t> rank;
+  FIELDS(NodeIdentity, host, rank)
+};
+
+NodeIdentity own_identity();
+std::optional<NodeId> identify(const Allocation& allocation, const NodeIdentity& identity);
 
 }  // namespace watchbill

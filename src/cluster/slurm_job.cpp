@@ -5,7 +5,6 @@
 #include <unordered_map>
 
 #include "base/refusal.hpp"
-#include "cluster/allowance.hpp"
 #include "cluster/batch_jobs.hpp"
 #include "cluster/node_list.hpp"
 #include "cluster/text.hpp"
@@ -85,9 +84,9 @@ Allocation slurm_job(const std::string& job, std::string_view details) {
   for (std::size_t node = 0; node < names.size(); ++node) {
     const auto found = detailed.find(names[node]);
     if (found != detailed.end()) {
-      allocation.nodes.push_back({names[node], found->second.json()});
+      allocation.nodes.push_back({names[node], found->second});
     } else if (detailed.empty()) {  // otherwise the job has lost this node since it began
-      allocation.nodes.push_back({names[node], allowances[node].json()});
+      allocation.nodes.push_back({names[node], allowances[node]});
     }
   }
   const auto limit = clock_seconds(text_after(record, " TimeLimit="));

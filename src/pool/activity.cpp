@@ -72,17 +72,15 @@ Json Activity::take_event(Seconds now) {
           {"failed", failed_}, {"spans", spans},    {"durations", durations}};
 }
 
-Json Activity::cost() const {
-  Json advice = Json::array();
+wire::LeaseCost Activity::cost() const {
+  wire::LeaseCost cost{
+      .busy_seconds = busy_, .bytes_moved = bytes_moved_, .pieces = done_ + failed_};
   if (large_result_bytes_ > 0) {
-    advice.push_back("pieces returned " +
-                     format_size(static_cast<MiB>(large_result_bytes_) / bytes_per_mib) +
-                     " in large results across nodes; write them to files and return paths");
+    cost.advice.push_back("pieces returned " +
+                          format_size(static_cast<MiB>(large_result_bytes_) / bytes_per_mib) +
+                          " in large results across nodes; write them to files and return paths");
   }
-  return {{"busy_seconds", busy_},
-          {"bytes_moved", bytes_moved_},
-          {"pieces", done_ + failed_},
-          {"advice", advice}};
+  return cost;
 }
 
 }  // namespace watchbill::pool

@@ -3,7 +3,6 @@
 
 #include <map>
 
-#include "base/json.hpp"
 #include "pool/dispatcher.hpp"
 
 namespace watchbill::pool {
@@ -22,7 +21,7 @@ class Activity {
 
   [[nodiscard]] Seconds due() const;  // when there is next an event to record
   Json take_event(Seconds now);
-  [[nodiscard]] Json cost() const;
+  [[nodiscard]] wire::LeaseCost cost() const;
 
  private:
   struct Stretch {

@@ -9,6 +9,7 @@
 
 #include "pool/backlog.hpp"
 #include "pool/load.hpp"
+#include "wire/lease_messages.hpp"
 
 namespace watchbill::pool {
 
@@ -40,20 +41,8 @@ struct SendBundle {
   std::vector<WorkerId> lenders;  // stay idle while a wide piece uses their shares
   bool resume = false;
 };
-struct KillWorker {
-  WorkerId worker;
-  std::string cause;
-  std::string detail;
-};
-struct ReturnWorker {
-  WorkerId worker;
-};
-struct Demand {
-  int workers;
-};
-struct Stuck {
-  bool stuck;
-};
+// The other orders are sent to the lease as they are.
+using wire::Demand, wire::KillWorker, wire::ReturnWorker, wire::Stuck;
 using Order = std::variant<SendBundle, KillWorker, ReturnWorker, Demand, Stuck>;
 
 enum class Cancelling { done, too_late, ask_again };

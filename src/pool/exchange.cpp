@@ -21,7 +21,7 @@ timespec as_timespec(Seconds seconds) {
 
 }  // namespace
 
-Exchange::Exchange(const Json& lease, Tell tell)
+Exchange::Exchange(const wire::LeaseTerms& lease, Tell tell)
     : router_(lease, std::move(tell)),
       bell_(checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "making an event descriptor")),
       thread_([this] { run(); }) {}

@@ -17,7 +17,7 @@ namespace watchbill::pool {
 
 class Exchange {
  public:
-  Exchange(const Json& lease, Tell tell);
+  Exchange(const wire::LeaseTerms& lease, Tell tell);
   ~Exchange() { stop(); }
 
   void submit(Span span);

@@ -5,13 +5,15 @@
 
 #include <array>
 
+#include "pool/room.hpp"
+
 namespace watchbill::pool {
 namespace {
 
-bool confined_to(const Json& cpus) {
+bool confined_to(const std::vector<int>& cpus) {
   cpu_set_t ours;
   if (sched_getaffinity(0, sizeof ours, &ours) < 0) return false;
-  for (const auto& cpu : cpus) CPU_CLR(cpu.get<std::size_t>(), &ours);
+  for (const int cpu : cpus) CPU_CLR(cpu, &ours);
   return CPU_COUNT(&ours) == 0;
 }
 
@@ -19,68 +21,57 @@ bool confined_to(const Json& cpus) {
 constexpr Seconds wait_for_last_words = 0.5;
 constexpr int most_reads_in_a_turn = 16;
 
-// What the lease declared for each worker, or else its cores' share of its node.
-MiB memory_share(const Json& lease, const std::string& node) {
-  if (const auto declared = optional_field<MiB>(lease, "memory_per_worker_mib")) return *declared;
-  for (const Json& each : lease.at("nodes")) {
-    if (each.at("name") != node) continue;
-    const auto cores = each.at("cores").get<MiB>();
-    return (each.at("memory_mib").get<MiB>() * lease.at("cores_per_worker").get<MiB>() + cores -
-            1) /
-           cores;
-  }
-  return 0;
-}
-
-Loss loss_in(const Json& message) {
-  Loss loss{message.at("cause"), message.at("detail")};
-  if (const auto status_block = optional_field<Json>(message, "status_block")) {
-    loss.begun = status_block->at("started").get<std::uint64_t>();
-    loss.running = status_block->at("running").get<std::vector<PieceId>>();
-  }
-  return loss;
+Loss loss_in(const wire::WorkerLoss& loss) {
+  if (!loss.status_block) return {loss.cause, loss.detail};
+  return {loss.cause, loss.detail, loss.status_block->started, loss.status_block->running};
 }
 
 }  // namespace
 
-Router::Router(const Json& lease, Tell tell)
+Router::Router(const wire::LeaseTerms& lease, Tell tell)
     : lease_(lease),
       tell_(std::move(tell)),
-      origin_(monotonic_now() - (unix_now() - lease.at("origin").get<Seconds>())),
-      dispatcher_({lease.at("workers"), lease.at("pieces_per_worker")}),
-      activity_(lease.at("pieces_per_worker")),
+      origin_(monotonic_now() - (unix_now() - lease.origin)),
+      dispatcher_({lease.workers, lease.pieces_per_worker}),
+      activity_(lease.pieces_per_worker),
       epoll_(checked(epoll_create1(EPOLL_CLOEXEC), "making an epoll instance")) {}
 
-void Router::join(const Json& worker_joined, Descriptor socket) {
-  const Slot slot{.worker = worker_joined.at("worker"),
-                  .node = worker_joined.at("node"),
-                  .cores = lease_.at("cores_per_worker"),
-                  .memory = memory_share(lease_, worker_joined.at("node")),
-                  .gpus = static_cast<int>(worker_joined.at("gpus").size()),
-                  .tunnelled = worker_joined.at("engine") != "embedded",
-                  .beside_driver = confined_to(worker_joined.at("cpus"))};
-  Line line{slot, worker_joined, {std::move(socket), slot.tunnelled}};
+void Router::join(const wire::WorkerJoined& joined, Descriptor socket) {
+  const Slot slot{.worker = joined.worker,
+                  .node = joined.node,
+                  .cores = lease_.cores_per_worker,
+                  .memory = memory_share(lease_, joined.node),
+                  .gpus = static_cast<int>(joined.gpus.size()),
+                  .tunnelled = joined.engine != "embedded",
+                  .beside_driver = confined_to(joined.cpus)};
+  Line line{slot, joined, {std::move(socket), slot.tunnelled}};
   watch(lines_.emplace(slot.worker, std::move(line)).first->second, EPOLL_CTL_ADD);
   dispatcher_.join(slot);
 }
 
-void Router::hear(const Json& message) {
-  const Json& type = message.at("type");
-  if (type == "lease_final") return dispatcher_.no_more_workers();
-  const WorkerId id = message.at("worker");
-  const auto found = lines_.find(id);
-  if (found == lines_.end()) return;
-  if (type == "drain") return dispatcher_.drain(id);
-  if (type == "worker_retired") {
-    dispatcher_.lose(id, {.cause = "signal", .detail = "was replaced by a Dask worker"});
-    return remove(id);
-  }
+void Router::hear(const wire::WorkerNews& news) {
+  std::visit(Match{[this](const wire::WorkerLoss& loss) { lose(loss); },
+                   [this](const wire::LeaseFinal&) { dispatcher_.no_more_workers(); },
+                   [this](const wire::Drain& drain) {
+                     if (lines_.contains(drain.worker)) dispatcher_.drain(drain.worker);
+                   },
+                   [this](const wire::WorkerRetired& retired) {
+                     if (!lines_.contains(retired.worker)) return;
+                     dispatcher_.lose(retired.worker, {"signal", "was replaced by a Dask worker"});
+                     remove(retired.worker);
+                   }},
+             news);
+}
 
-  Line& line = found->second;
+void Router::lose(const wire::WorkerLoss& loss) {
+  ++workers_lost_;
+  const WorkerId id = loss.worker;
+  if (!lines_.contains(id)) return;
+  Line& line = lines_.at(id);
   while (line.open && read(line) == Inflow::Read::some) {
   }
-  const bool more_may_come = line.slot.tunnelled && loss_in(message).begun;
-  line.loss = message;
+  const bool more_may_come = line.slot.tunnelled && loss.status_block;
+  line.loss = loss;
   line.give_up_at = monotonic_now() + (more_may_come ? wait_for_last_words : 0);
   dispatcher_.disconnected(id, monotonic_now());
   dying_.push_back(id);
@@ -108,9 +99,7 @@ void Router::receive() {
 void Router::act() {
   const Seconds now = monotonic_now();
   conclude_losses(now);
-  for (const Order& order : dispatcher_.decide(now)) {
-    std::visit([this](const auto& each) { carry_out(each); }, order);
-  }
+  for (const Order& order : dispatcher_.decide(now)) carry_out(order);
   if (now - origin_ >= activity_.due()) tell_(activity_.take_event(now - origin_));
 }
 
@@ -132,18 +121,19 @@ void Router::close_sockets() {
   epoll_.close();
 }
 
-Json Router::cost() const {
+wire::LeaseCost Router::cost() const {
   Seconds held = departed_core_seconds_;
   for (const auto& [id, line] : lines_) held += line.core_seconds();
-  Json cost = activity_.cost();
-  cost["core_seconds"] = held;
+  wire::LeaseCost cost = activity_.cost();
+  cost.set_core_seconds(held);
+  cost.workers_lost = workers_lost_;
   return cost;
 }
 
-Json Router::workers() const {
-  Json workers = Json::array();
+std::vector<wire::WorkerJoined> Router::workers() const {
+  std::vector<wire::WorkerJoined> workers;
   for (const auto& [id, line] : lines_) {
-    if (line.loss.is_null()) workers.push_back(line.joined);
+    if (!line.loss) workers.push_back(line.joined);
   }
   return workers;
 }
@@ -154,46 +144,31 @@ Seconds Router::deadline() const {
   return deadline;
 }
 
-void Router::carry_out(const SendBundle& bundle) {
-  Line& line = lines_.at(bundle.worker);
-  line.connection.add(bundle, grant_for(bundle));
-  write(line);
+void Router::carry_out(const Order& order) {
+  std::visit(Match{[this](const SendBundle& bundle) {
+                     Line& line = lines_.at(bundle.worker);
+                     line.connection.add(bundle, grant_for(bundle));
+                     write(line);
+                   },
+                   [this](const auto& message) { tell_(message); }},
+             order);
+  if (const auto* const returned = std::get_if<ReturnWorker>(&order)) remove(returned->worker);
 }
-
-void Router::carry_out(const KillWorker& order) {
-  tell_({{"type", "kill_worker"},
-         {"worker", order.worker},
-         {"cause", order.cause},
-         {"detail", order.detail}});
-}
-
-void Router::carry_out(const ReturnWorker& order) {
-  tell_({{"type", "return_worker"}, {"worker", order.worker}});
-  remove(order.worker);
-}
-
-void Router::carry_out(const Demand& order) {
-  tell_({{"type", "demand"}, {"workers", order.workers}});
-}
-
-void Router::carry_out(const Stuck& order) { tell_({{"type", "stuck"}, {"stuck", order.stuck}}); }
 
 std::string Router::grant_for(const SendBundle& bundle) const {
   const Needs& needs = bundle.spans.front().group().needs;
   if (bundle.lenders.empty() && needs.memory == 0 && needs.cores == 0) return {};
-  const Json& own = lines_.at(bundle.worker).joined;
-  Json grant{{"cpus", own.at("cpus")}, {"gpus", own.at("gpu_devices")}};
+  const wire::WorkerJoined& own = lines_.at(bundle.worker).joined;
+  const MiB declared = lease_.memory_per_worker.value_or(0) * (1 + std::ssize(bundle.lenders));
+  PieceGrant grant{own.cpus, own.gpus, std::max(needs.memory, declared), needs.cores};
   for (const WorkerId id : bundle.lenders) {
-    const Json& lender = lines_.at(id).joined;
-    for (const Json& cpu : lender.at("cpus")) grant["cpus"].push_back(cpu);
-    for (const Json& gpu : lender.at("gpu_devices")) {
-      if (std::ssize(grant["gpus"]) < needs.gpus) grant["gpus"].push_back(gpu);
+    const wire::WorkerJoined& lender = lines_.at(id).joined;
+    grant.cpus.insert(grant.cpus.end(), lender.cpus.begin(), lender.cpus.end());
+    for (const auto& gpu : lender.gpus) {
+      if (std::ssize(grant.gpus) < needs.gpus) grant.gpus.push_back(gpu);
     }
   }
-  const MiB declared = optional_field<MiB>(lease_, "memory_per_worker_mib").value_or(0);
-  grant["memory"] = std::max<MiB>(needs.memory, declared * (1 + std::ssize(bundle.lenders)));
-  grant["threads"] = needs.cores;
-  return grant.dump();
+  return Json(grant).dump();
 }
 
 void Router::watch(Line& line, int operation) {
@@ -213,7 +188,7 @@ Inflow::Read Router::read(Line& line, bool salvaging) {
     }
     for (News& news : news_) {
       if (auto* const answers = std::get_if<Answers>(&news)) {
-        if (line.slot.tunnelled && lease_.at("nodes").size() > 1) activity_.crossed_nodes(*answers);
+        if (line.slot.tunnelled && lease_.nodes.size() > 1) activity_.crossed_nodes(*answers);
         dispatcher_.answered(line.slot.worker, std::move(*answers));
       } else if (const auto* const back = std::get_if<HandedBack>(&news)) {
         dispatcher_.handed_back(line.slot.worker, back->begun, back->tainted);
@@ -256,7 +231,7 @@ void Router::conclude_losses(Seconds now) {
     Line& line = lines_.at(id);
     if (line.open && now < line.give_up_at) return false;
     read(line, true);
-    if (dispatcher_.lose(id, loss_in(line.loss))) idle_losses_.push_back(line.loss);
+    if (dispatcher_.lose(id, loss_in(*line.loss))) idle_losses_.push_back(*line.loss);
     remove(id);
     return true;
   });

@@ -14,12 +14,10 @@ using Tell = std::function<void(const Json&)>;
 
 class Router {
  public:
-  // `lease` is as the run granted it.
-  Router(const Json& lease, Tell tell);
+  Router(const wire::LeaseTerms& lease, Tell tell);
 
-  void join(const Json& worker_joined, Descriptor socket);
-  // Takes worker_lost, worker_retired, drain and lease_final.
-  void hear(const Json& message);
+  void join(const wire::WorkerJoined& joined, Descriptor socket);
+  void hear(const wire::WorkerNews& news);
   void submit(Span span);
 
   // Reads and writes whatever is ready.
@@ -35,30 +33,27 @@ class Router {
   [[nodiscard]] int descriptor() const { return epoll_.get(); }
   [[nodiscard]] Seconds deadline() const;  // by when to `act` again
   Dispatcher& dispatcher() { return dispatcher_; }
-  [[nodiscard]] Json cost() const;
-  [[nodiscard]] Json workers() const;  // the worker_joined of each that is still here
-  // Each worker_lost that cost no piece and that we did not ask for.
-  [[nodiscard]] const Json& idle_losses() const { return idle_losses_; }
+  [[nodiscard]] wire::LeaseCost cost() const;
+  [[nodiscard]] std::vector<wire::WorkerJoined> workers() const;  // those that are still here
+  // The losses that cost no piece and that we did not ask for.
+  [[nodiscard]] const std::vector<wire::WorkerLoss>& idle_losses() const { return idle_losses_; }
 
  private:
   struct Line {
     Slot slot;
-    Json joined;
+    wire::WorkerJoined joined;
     Connection connection;
     Seconds since = monotonic_now();
     bool open = true;
     bool blocked = false;
-    Json loss;  // held until all that the worker sent has been read
+    std::optional<wire::WorkerLoss> loss;  // held until all that the worker sent has been read
     Seconds give_up_at = never;
 
     [[nodiscard]] Seconds core_seconds() const { return (monotonic_now() - since) * slot.cores; }
   };
 
-  void carry_out(const SendBundle& bundle);
-  void carry_out(const KillWorker& order);
-  void carry_out(const ReturnWorker& order);
-  void carry_out(const Demand& order);
-  void carry_out(const Stuck& order);
+  void lose(const wire::WorkerLoss& loss);
+  void carry_out(const Order& order);
   [[nodiscard]] std::string grant_for(const SendBundle& bundle) const;
 
   void watch(Line& line, int operation);
@@ -68,7 +63,7 @@ class Router {
   void remove(WorkerId id);
   void conclude_losses(Seconds now);
 
-  Json lease_;
+  wire::LeaseTerms lease_;
   Tell tell_;
   Seconds origin_;  // of the events' seconds, on the steady clock
   Dispatcher dispatcher_;
@@ -77,7 +72,8 @@ class Router {
   std::map<WorkerId, Line> lines_;
   Seconds departed_core_seconds_ = 0;
   std::vector<WorkerId> dying_;
-  Json idle_losses_ = Json::array();
+  int workers_lost_ = 0;
+  std::vector<wire::WorkerLoss> idle_losses_;
   std::vector<News> news_;
 };
 

@@ -8,13 +8,13 @@
 #include <string>
 #include <vector>
 
+#include "base/fields.hpp"
+#include "base/ids.hpp"
 #include "base/units.hpp"
 #include "pool/payload.hpp"
 #include "pool/records.hpp"
 
 namespace watchbill::pool {
-
-enum class WorkerId : std::uint64_t {};
 
 inline constexpr PieceId no_reader = std::numeric_limits<PieceId>::max();
 inline constexpr Seconds never = std::numeric_limits<Seconds>::infinity();
@@ -35,6 +35,7 @@ struct Naming {
   std::string name;
   bool numbered = true;    // "name#12", by piece id
   PieceId first_item = 0;  // of a map, whose pieces are "name[0]", "name[1]", ...
+  FIELDS(Naming, name, numbered, first_item)
 
   [[nodiscard]] std::string label(PieceId piece) const;
 };
@@ -45,7 +46,6 @@ struct Group : std::enable_shared_from_this<Group> {
   Naming naming;
   std::string definition;
   Needs needs;
-  std::string asked;  // the needs in words
   Seconds timeout = never;
   int retries = 0;
   bool may_fail = false;

@@ -14,7 +14,7 @@
 
 #include "base/process_tree.hpp"
 #include "base/refusal.hpp"
-#include "resident/memory.hpp"
+#include "resident/messages.hpp"
 #include "wire/descriptor_passing.hpp"
 #include "wire/link.hpp"
 
@@ -40,12 +40,13 @@ class ForkServer {
 
   void serve() {
     const auto first = orders_.receive();
-    if (!first || !prepare(*first)) return;
+    if (!first) return;
+    const auto welcome = first->get<wire::Welcome>();
+    if (!prepare(welcome)) return;
     // Silence is counted in turns rather than by the clock, so that it is no fault to be suspended
     // together with the supervisor.
-    const int turn_ms = static_cast<int>(first->at("beat").get<Seconds>() * 1000);
-    const int most_silent_turns = first->at("most_silent_beats");
-    for (int silent_turns = 0; silent_turns < most_silent_turns;) {
+    const int turn_ms = static_cast<int>(welcome.beat * 1000);
+    for (int silent_turns = 0; silent_turns < welcome.most_silent_beats;) {
       while (auto order = orders_.poll()) {
         silent_turns = 0;
         obey(*order);
@@ -60,13 +61,13 @@ class ForkServer {
   }
 
  private:
-  bool prepare(const Json& order) {
+  bool prepare(const wire::Welcome& welcome) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);  // while it imports, it cannot watch its socket
     try {
-      const Json notes = python_.call("watchbill.process.preload:prepare", order.at("python"));
-      orders_.send({{"type", "ready"}, {"notes", notes}});
+      const Json notes = python_.call("watchbill.process.preload:prepare", welcome.python);
+      orders_.send(wire::Ready{notes.get<std::vector<std::string>>()});
     } catch (const Refusal& refusal) {
-      orders_.send({{"type", "refused"}, {"cause", refusal.what()}, {"hint", refusal.hint()}});
+      orders_.send(wire::Refused{refusal.what(), refusal.hint()});
       return false;
     }
     prctl(PR_SET_PDEATHSIG, 0);
@@ -80,44 +81,42 @@ class ForkServer {
     return true;
   }
 
-  void obey(Json& order) {
-    const std::string type = order["type"];
-    if (type == "fork") {
+  // A heartbeat needs no answer.
+  void obey(const Json& order) {
+    if (auto fork = wire::as<wire::Fork>(order)) {
       try {
-        start_child(order);
+        start_child(*fork);
       } catch (const std::exception& error) {
-        orders_.send({{"type", "ended"}, {"process", order["process"]}, {"error", error.what()}});
+        orders_.send(wire::Reaped{.process = fork->process, .error = error.what()});
       }
-    } else if (type == "kill") {
+    } else if (const auto doomed = wire::as<wire::Kill>(order)) {
       for (const auto& [pid, process] : children_) {
-        if (process == order["process"]) kill(pid, SIGKILL);
+        if (process == doomed->process) kill(pid, SIGKILL);
       }
-    } else if (type == "drop") {
+    } else if (const auto drop = wire::as<wire::Drop>(order)) {
       spare_.reset();
-      shared_.erase(order["key"].get<std::string>());
+      shared_.erase(drop->key);
     }
   }
 
-  void start_child(Json& order) {
-    if (!imported_.contains(order["imports"].dump())) {
+  void start_child(wire::Fork& order) {
+    if (!imported_.contains(order.imports)) {
       spare_.reset();
-      python_.call("watchbill.process.preload:import_late", {{"modules", order["imports"]}});
-      imported_.insert(order["imports"].dump());
+      python_.call("watchbill.process.preload:import_late", wire::LateImports{order.imports});
+      imported_.insert(order.imports);
       size_ = read_status(own_pid_);
     }
-    if (const auto key = optional_field<std::string>(order, "loads")) {
+    if (auto* const loader = std::get_if<wire::LoaderSpec>(&order.start.spec)) {
       spare_.reset();
-      order["spec"]["descriptor"] = (shared_[*key] = memory_file("watchbill-shared")).get();
+      loader->descriptor = (shared_[loader->loads] = memory_file("watchbill-shared")).get();
     }
     if (spare_ && !Link(std::move(spare_->briefing)).send(order)) spare_.reset();
     Child child = spare_ ? *std::exchange(spare_, std::nullopt) : fork_child(&order);
-    children_[child.pid] = order["process"];
+    children_[child.pid] = order.process;
     send_descriptor(links_.get(), child.link.get());
-    orders_.send({{"type", "forked"},
-                  {"process", order["process"]},
-                  {"pid", child.pid},
-                  {"inherited", size_.anonymous}});
-    wants_spare_ = order["spec"]["role"] == "step" && !order["spec"].contains("lease");
+    orders_.send(wire::Forked{order.process, child.pid, size_.anonymous});
+    const auto* const step = std::get_if<wire::StepSpec>(&order.start.spec);
+    wants_spare_ = step != nullptr && !step->lease;
   }
 
   void fork_spare() {
@@ -129,7 +128,7 @@ class ForkServer {
   }
 
   // With no order, the child waits for one.
-  Child fork_child(Json* order) {
+  Child fork_child(wire::Fork* order) {
     auto [our_link, their_link] = socket_pair();
     auto [our_briefing, their_briefing] = socket_pair();
     const pid_t pid = checked(python_.fork(), "forking");
@@ -144,32 +143,27 @@ class ForkServer {
       close(descriptor);
     }
     Link briefing(std::move(their_briefing));
-    auto given = order != nullptr ? std::make_optional(std::move(*order)) : briefing.receive();
+    const auto given = order == nullptr ? briefing.receive() : std::nullopt;
     briefing.close();
-    if (!given) _exit(0);
-    run_process(*given, their_link.release());
+    if (order == nullptr && !given) _exit(0);
+    run_process(given ? given->get<wire::Fork>() : std::move(*order), their_link.release());
   }
 
-  [[noreturn]] void run_process(Json& order, int link) {
+  [[noreturn]] void run_process(wire::Fork order, int link) {
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, nullptr);
+    wire::ProcessStart& start = order.start;
+    start.link = link;
+    start.status_block = reinterpret_cast<std::uintptr_t>(&status_blocks_[order.status_block]);
     // It keeps only the inputs that it named, so that the others are really freed when dropped.
-    Json inputs = Json::object();
-    for (const auto& key : order["shared"]) {
-      const auto found = shared_.find(key.get<std::string>());
-      if (found != shared_.end() && found->second) inputs[found->first] = found->second.release();
+    for (const auto& key : order.shared) {
+      if (Descriptor& input = shared_[key]) start.shared[key] = input.release();
     }
-    if (const auto key = optional_field<std::string>(order, "loads")) shared_[*key].release();
+    if (auto* loader = std::get_if<wire::LoaderSpec>(&start.spec)) shared_[loader->loads].release();
     shared_.clear();
     try {
-      python_.call(
-          "watchbill.process.place:run_process",
-          {{"entry", order["entry"]},
-           {"given", std::move(order["spec"])},
-           {"descriptor", link},
-           {"inputs", std::move(inputs)},
-           {"address", reinterpret_cast<std::uintptr_t>(&status_blocks_[order["status_block"]])}});
+      python_.call("watchbill.process.place:run_process", start);
     } catch (const std::exception& error) {
       std::fprintf(stderr, "%s\n", error.what());
       _exit(1);
@@ -189,10 +183,7 @@ class ForkServer {
       const auto child = children_.extract(pid);
       if (!child) continue;
       if (unreported_.empty()) first_death_ = monotonic_now();
-      unreported_.push_back({{"type", "ended"},
-                             {"process", child.mapped()},
-                             {"status", status},
-                             {"grew", usage.ru_maxrss - size_.resident}});
+      unreported_.push_back({child.mapped(), status, usage.ru_maxrss - size_.resident});
     }
     if (unreported_.empty()) return;
     bool strays = false;
@@ -212,14 +203,14 @@ class ForkServer {
   Descriptor links_;
   Descriptor deaths_;
   ProcessStatus size_;
-  std::set<std::string> imported_;
-  std::map<pid_t, std::uint64_t> children_;
+  std::set<std::vector<std::string>> imported_;
+  std::map<pid_t, ProcessId> children_;
   std::map<std::string, Descriptor> shared_;
   // Forked once a step has started, so that the next need not wait for a fork. It is a copy of this
   // process, so it is dismissed whenever the imports or the shared inputs change.
   std::optional<Child> spare_;
   bool wants_spare_ = false;
-  std::vector<Json> unreported_;
+  std::vector<wire::Reaped> unreported_;
   Seconds first_death_ = 0;
 };
 

@@ -28,7 +28,7 @@ namespace {
       const Supervisor supervisor(loop, scheduler, std::move(server), status_blocks);
       loop.run();
     } catch (const Refusal& refusal) {
-      scheduler->send({{"type", "refused"}, {"cause", refusal.what()}, {"hint", refusal.hint()}});
+      scheduler->send(wire::Refused{refusal.what(), refusal.hint()});
     }
     // Before the channel closes, which tells the scheduler that nothing runs here any more.
     end_descendants();
@@ -42,9 +42,8 @@ namespace {
 
 // Through Python, whose os.environ is a copy that would not see an edit made here.
 void scrub_environment(const Interpreter& python) {
-  Json edits = Json::object();
-  for (const auto& [name, value] : without_launch_variables()) edits[name] = or_null(value);
-  python.call("watchbill.process.entries:edit_environment", {{"edits", edits}});
+  python.call("watchbill.process.entries:edit_environment",
+              wire::EnvironmentChange{without_launch_variables()});
 }
 
 }  // namespace
@@ -57,7 +56,7 @@ void live_locally(const Interpreter& python, Descriptor scheduler) {
 }
 
 void live_remotely(const Interpreter& python, const std::string& invitation_file) {
-  const Json identity = own_identity();
+  const NodeIdentity identity = own_identity();
   scrub_environment(python);
   close_other_descriptors(-1);  // the launcher's PMI socket, for one
   live(python, Descriptor(), [&](Loop& loop) {
@@ -66,8 +65,7 @@ void live_remotely(const Interpreter& python, const std::string& invitation_file
       throw Refusal(fmt::format("could not read the run's key from '{}'", invitation_file));
     }
     const auto joined = join(loop, Json::parse(*text).get<Invitation>());
-    joined.channel->send(
-        {{"type", "hello"}, {"identity", identity}, {"address", joined.own_address}});
+    joined.channel->send(wire::Hello{identity, joined.own_address});
     return joined.channel;
   });
 }

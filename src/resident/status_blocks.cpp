@@ -28,15 +28,14 @@ std::size_t StatusBlocks::take() {
   return position;
 }
 
-Json describe_status_block(const StatusBlock& status_block) {
-  Json running = Json::array();
+wire::LastStatus last_status(const StatusBlock& status_block) {
+  std::vector<std::uint64_t> running;
   for (const auto& piece : status_block.running) {
     if (piece != 0) running.push_back(piece.load());
   }
   const auto& tasks = status_block.dask_tasks;
-  return {{"started", status_block.started.load()},
-          {"running", std::move(running)},
-          {"dask_tasks", std::string(tasks.begin(), std::ranges::find(tasks, '\0'))}};
+  return {
+      status_block.started, std::move(running), {tasks.begin(), std::ranges::find(tasks, '\0')}};
 }
 
 }  // namespace watchbill

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "base/json.hpp"
+#include "wire/lease_messages.hpp"
 #include "wire/status_block.hpp"
 
 namespace watchbill {
@@ -28,7 +28,6 @@ class StatusBlocks {
   std::vector<std::size_t> free_;
 };
 
-// {started, running}
-Json describe_status_block(const StatusBlock& status_block);
+wire::LastStatus last_status(const StatusBlock& status_block);
 
 }  // namespace watchbill

@@ -25,8 +25,6 @@ constexpr Seconds sigterm_delay = 0.5;
 
 Seconds cpu_time() { return static_cast<Seconds>(std::clock()) / CLOCKS_PER_SEC; }
 
-ProcessId process_of(const Json& message) { return message.at("process").get<ProcessId>(); }
-
 }  // namespace
 
 Supervisor::Supervisor(Loop& loop, ChannelPtr scheduler, ForkServerSockets server,
@@ -36,183 +34,173 @@ Supervisor::Supervisor(Loop& loop, ChannelPtr scheduler, ForkServerSockets serve
       server_(local_channel(loop, std::move(server.orders))),
       links_(std::move(server.links)),
       status_blocks_(status_blocks) {
-  scheduler_->listen([this](Json order) { obey(std::move(order)); },
+  scheduler_->listen([this](const Json& order) { obey(order.get<wire::ToResident>()); },
                      [this](const std::string&) { loop_.stop(); });
-  server_->listen([this](Json report) { hear_fork_server(std::move(report)); },
-                  [this](const std::string&) { leave({{"type", "fork_server_gone"}}); });
-  loop_.on_signals({SIGTERM, SIGINT, SIGHUP},
-                   [this](int signal) { leave({{"type", "signalled"}, {"signal", signal}}); });
+  const Match hear{[this](const wire::Forked& forked) { attach(forked); },
+                   [this](const wire::Reaped& death) { note_death(death); },
+                   [this](const auto& report) { scheduler_->send(report); }};
+  server_->listen(
+      [hear](const Json& report) { std::visit(hear, report.get<wire::FromForkServer>()); },
+      [this](const std::string&) { leave(std::nullopt); });
+  loop_.on_signals({SIGTERM, SIGINT, SIGHUP}, [this](int signal) { leave(signal); });
 }
 
 Supervisor::~Supervisor() {
-  for (const auto& [process, watched_tree] : watched_trees_) {
-    if (watched_tree.marker.empty()) continue;
-    for (const pid_t pid : marked_processes(watched_tree.marker)) ::kill(pid, SIGKILL);
+  for (const auto& [process, tree] : trees_) {
+    if (tree.marker.empty()) continue;
+    for (const pid_t pid : marked_processes(tree.marker)) ::kill(pid, SIGKILL);
   }
 }
 
-void Supervisor::obey(Json order) {
-  const std::string type = order["type"];
-  if (type == "stop") return loop_.stop();
-  if (leaving_) return;
-  if (type == "welcome") return settle_in(std::move(order));
-  if (type == "drop") return server_->send(order);
-
-  const ProcessId process = process_of(order);
-  if (type == "fork") {
-    fork(process, std::move(order));
-  } else if (type == "watch") {
-    WatchedTree& ranks = admit(process, order);
-    ranks.marker = order["marker"];
-    ranks.companion = order["companion"];
-  } else if (type == "kill") {
-    kill(process, order["cause"], order["detail"]);
-  } else if (const auto found = watched_trees_.find(process); found != watched_trees_.end()) {
-    WatchedTree& watched_tree = found->second;
-    if (watched_tree.link) {
-      watched_tree.link->send(order["message"]);
-    } else {
-      watched_tree.unsent.push_back(std::move(order["message"]));
-    }
-  }
+void Supervisor::obey(wire::ToResident order) {
+  if (leaving_ && !std::holds_alternative<wire::Stop>(order)) return;
+  std::visit(
+      Match{[this](wire::Stop&) { loop_.stop(); },
+            [this](wire::Welcome& welcome) { settle_in(welcome); },
+            [this](wire::Drop& drop) { server_->send(drop); },
+            [this](wire::Fork& each) { fork(each); }, [this](wire::Kill& each) { kill(each); },
+            [this](wire::Relay& each) { relay(each); },
+            [this](wire::WatchRanks& watch) {
+              WatchedTree& ranks = admit(watch.process, watch.limits);
+              ranks.marker = watch.marker;
+              ranks.companion = watch.companion;
+            }},
+      order);
 }
 
-void Supervisor::settle_in(Json welcome) {
+void Supervisor::relay(wire::Relay& relay) {
+  const auto found = trees_.find(relay.process);
+  if (found == trees_.end()) return;
+  if (found->second.link) return found->second.link->send(relay.message);
+  found->second.unsent.push_back(std::move(relay.message));
+}
+
+void Supervisor::settle_in(const wire::Welcome& welcome) {
   server_->send(welcome);
-  hardware_ = probe_hardware(welcome["allowance"]);
-  claims_ = claim_cores(hardware_.cores, welcome["claim"]);
-  scheduler_->send({{"type", "hardware"}, {"hardware", hardware_}});
-  heartbeat_.every(welcome["beat"], [this] {
-    scheduler_->send({{"type", "heartbeat"}, {"used_mib", to_mib(total_taken(watched_trees_))}});
-    server_->send({{"type", "heartbeat"}});
+  hardware_ = probe_hardware(welcome.allowance);
+  claims_ = claim_cores(hardware_.cores, welcome.claim);
+  scheduler_->send(wire::HardwareFound{hardware_});
+  heartbeat_.every(welcome.beat, [this] {
+    scheduler_->send(wire::Heartbeat{to_mib(total_taken(trees_))});
+    server_->send(wire::Heartbeat{});
   });
 }
 
-WatchedTree& Supervisor::admit(ProcessId process, const Json& order) {
+WatchedTree& Supervisor::admit(ProcessId process, const wire::Limits& limits) {
   if (patrol_interval_ == 0)
     patrol_.after(patrol_interval_ = shortest_patrol, [this] { patrol(); });
-  return watched_trees_[process] = {
-             .memory = order["memory"],
-             .declared = order["declared"],
-             .allowances = {.shared_inputs = order.value("shared_mib", KiB{0}) * 1024},
-             .stop_patience = order.value("stop_patience", 0.0)};
+  return trees_[process] = {.memory = limits.memory,
+                            .declared = limits.declared,
+                            .allowances = {.shared_inputs = limits.shared_inputs * 1024},
+                            .stop_patience = limits.stop_patience};
 }
 
-void Supervisor::fork(ProcessId process, Json order) {
-  WatchedTree& watched_tree = admit(process, order);
-  order["status_block"] = watched_tree.status_block_position = status_blocks_.take();
-  watched_tree.status_block = &status_blocks_[watched_tree.status_block_position];
+void Supervisor::fork(wire::Fork& order) {
+  WatchedTree& tree = admit(order.process, order.limits);
+  order.status_block = tree.status_block_position = status_blocks_.take();
+  tree.status_block = &status_blocks_[tree.status_block_position];
   server_->send(order);
 }
 
-void Supervisor::kill(ProcessId process, std::string cause, std::string detail) {
-  const auto found = watched_trees_.find(process);
-  if (found == watched_trees_.end() || !found->second.cause.empty()) return;
-  WatchedTree& watched_tree = found->second;
-  watched_tree.cause = std::move(cause);
-  watched_tree.detail = std::move(detail);
-  watched_tree.killed_at = monotonic_now();
-  if (!watched_tree.marker.empty()) return finish_off(process);
-  server_->send({{"type", "kill"}, {"process", process}});
+void Supervisor::kill(const wire::Kill& order) {
+  const auto found = trees_.find(order.process);
+  if (found == trees_.end() || !found->second.cause.empty()) return;
+  WatchedTree& tree = found->second;
+  tree.cause = order.cause;
+  tree.detail = order.detail;
+  tree.killed_at = monotonic_now();
+  if (!tree.marker.empty()) return finish_off(order.process);
+  server_->send(order);
 }
 
 // Ranks are not ours to reap, so they are killed again at each patrol until none is found.
 void Supervisor::finish_off(ProcessId process) {
-  const WatchedTree& watched_tree = watched_trees_.at(process);
+  const WatchedTree& tree = trees_.at(process);
   bool left = true;
-  if (!watched_tree.marker.empty()) {
-    const auto ranks = marked_processes(watched_tree.marker);
+  if (!tree.marker.empty()) {
+    const auto ranks = marked_processes(tree.marker);
     for (const pid_t pid : ranks) ::kill(pid, SIGKILL);
     left = !ranks.empty();
   }
-  if (!left || monotonic_now() - watched_tree.killed_at > kill_patience) report(process);
+  if (!left || monotonic_now() - tree.killed_at > kill_patience) report(process);
 }
 
-void Supervisor::hear_fork_server(Json report) {
-  if (!report.contains("process")) return scheduler_->send(report);
-  const ProcessId process = process_of(report);
-  if (report["type"] == "forked") return attach(process, report);
-  const auto found = watched_trees_.find(process);
-  if (found == watched_trees_.end()) return;
-  WatchedTree& watched_tree = found->second;
-  watched_tree.death = std::move(report);
-  if (watched_tree.link) watched_tree.link->stop_reading();
-  report_if_over(process);
+void Supervisor::note_death(const wire::Reaped& death) {
+  const auto found = trees_.find(death.process);
+  if (found == trees_.end()) return;
+  found->second.death = death;
+  if (found->second.link) found->second.link->stop_reading();
+  report_if_over(death.process);
 }
 
-void Supervisor::attach(ProcessId process, const Json& report) {
+void Supervisor::attach(const wire::Forked& forked) {
+  const ProcessId process = forked.process;
   Descriptor socket = receive_descriptor(links_.get());
-  if (!watched_trees_.contains(process)) return;
-  WatchedTree& watched_tree = watched_trees_[process];
-  watched_tree.pid = report["pid"];
-  watched_tree.allowances.inherited = report["inherited"];
-  watched_tree.link = local_channel(loop_, std::move(socket));
-  for (const auto& message : std::exchange(watched_tree.unsent, {}))
-    watched_tree.link->send(message);
-  watched_tree.link->listen(
-      [this, process, pid = watched_tree.pid](Json message) {
-        message["pid"] = pid;
-        scheduler_->send({{"type", "from"}, {"process", process}, {"message", std::move(message)}});
-      },
+  if (!trees_.contains(process)) return;
+  WatchedTree& tree = trees_[process];
+  tree.pid = forked.pid;
+  tree.allowances.inherited = forked.inherited;
+  tree.link = local_channel(loop_, std::move(socket));
+  for (const auto& message : std::exchange(tree.unsent, {})) tree.link->send(message);
+  tree.link->listen(
+      [this, process](Json message) { scheduler_->send(wire::Relay{process, std::move(message)}); },
       [this, process](const std::string&) {
-        watched_trees_.at(process).link_closed = true;
+        trees_.at(process).link_closed = true;
         report_if_over(process);
       });
 }
 
 // Only after the link has closed, so that a child's last message goes ahead of its death.
 void Supervisor::report_if_over(ProcessId process) {
-  const WatchedTree& watched_tree = watched_trees_.at(process);
-  if (watched_tree.death.is_null() || (watched_tree.link && !watched_tree.link_closed)) return;
-  const int status = watched_tree.death.value("status", 0);
+  const WatchedTree& tree = trees_.at(process);
+  if (!tree.death || (tree.link && !tree.link_closed)) return;
+  const int status = tree.death->status;
   if (!WIFSIGNALED(status) || WTERMSIG(status) != SIGTERM) return report(process);
   auto delay = std::make_shared<Timer>(loop_);
   delay->after(sigterm_delay, [this, process, delay] { report(process); });
 }
 
 void Supervisor::report(ProcessId process) {
-  const auto entry = watched_trees_.extract(process);
+  const auto entry = trees_.extract(process);
   if (!entry) return;
-  const WatchedTree& watched_tree = entry.mapped();
-  const Json death = watched_tree.death.is_null() ? Json::object() : watched_tree.death;
-  const int status = death.value("status", int{SIGKILL});
+  const WatchedTree& tree = entry.mapped();
+  const wire::Reaped death = tree.death.value_or(wire::Reaped{});
+  const int status = death.status;
   // The kernel's own high-water mark catches a peak between patrols.
-  const KiB peak = std::max(watched_tree.peak,
-                            death.value("grew", KiB{0}) - watched_tree.allowances.shared_inputs);
-  Json ended{{"type", "ended"},
-             {"process", process},
-             {"pid", watched_tree.pid},
-             {"status", status},
-             {"cause", WIFSIGNALED(status) ? "signal" : "exit"},
-             {"detail", describe_exit(status)},
-             {"peak_mib", std::max<MiB>(to_mib(peak), 1)}};
-  if (death.contains("error")) {
-    ended["cause"] = "exit";
-    ended["detail"] = "could not be started: " + death["error"].get<std::string>();
-  } else if (!watched_tree.cause.empty() && WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL) {
-    ended["cause"] = watched_tree.cause;
-    ended["detail"] = watched_tree.detail;
+  const KiB peak = std::max(tree.peak, death.grew - tree.allowances.shared_inputs);
+  wire::Ended ended{.process = process,
+                    .cause = WIFSIGNALED(status) ? "signal" : "exit",
+                    .detail = describe_exit(status),
+                    .status = status,
+                    .pid = tree.pid,
+                    .peak = std::max<MiB>(to_mib(peak), 1)};
+  if (death.error) {
+    ended.cause = "exit";
+    ended.detail = "could not be started: " + *death.error;
+  } else if (!tree.cause.empty() && WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL) {
+    ended.cause = tree.cause;
+    ended.detail = tree.detail;
   }
-  if (watched_tree.link) watched_tree.link->close();
-  if (watched_tree.status_block != nullptr) {
-    ended["status_block"] = describe_status_block(*watched_tree.status_block);
-    status_blocks_.give_back(watched_tree.status_block_position);
+  if (tree.link) tree.link->close();
+  if (tree.status_block != nullptr) {
+    ended.status_block = last_status(*tree.status_block);
+    status_blocks_.give_back(tree.status_block_position);
   }
   if (!leaving_) scheduler_->send(ended);
 }
 
 void Supervisor::patrol() {
   const Seconds began = cpu_time();
-  measure(watched_trees_, patrol_interval_);
+  measure(trees_, patrol_interval_);
   std::vector<ProcessId> dying;
-  for (const auto& [process, watched_tree] : watched_trees_) {
-    if (!watched_tree.cause.empty()) dying.push_back(process);
+  for (const auto& [process, tree] : trees_) {
+    if (!tree.cause.empty()) dying.push_back(process);
   }
   for (const ProcessId process : dying) finish_off(process);
-  for (auto& sentence : judge(watched_trees_, hardware_.memory, machine_is_short_of_memory())) {
-    kill(sentence.process, std::move(sentence.cause), std::move(sentence.detail));
+  for (const auto& order : judge(trees_, hardware_.memory, machine_is_short_of_memory())) {
+    kill(order);
   }
-  if (watched_trees_.empty()) {
+  if (trees_.empty()) {
     patrol_interval_ = 0;
     return;
   }
@@ -223,10 +211,10 @@ void Supervisor::patrol() {
 }
 
 // The fork server ends the children at once. We stay only for the message to go out.
-void Supervisor::leave(const Json& last_words) {
+void Supervisor::leave(std::optional<int> signal) {
   if (std::exchange(leaving_, true)) return;
   server_->close();
-  scheduler_->send(last_words);
+  scheduler_->send(wire::Leaving{signal});
   farewell_.after(0.2, [this] { loop_.stop(); });
 }
 

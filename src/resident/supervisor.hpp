@@ -18,20 +18,21 @@ class Supervisor {
   ~Supervisor();
 
  private:
-  void obey(Json order);
-  void settle_in(Json welcome);
-  void fork(ProcessId process, Json order);
-  void kill(ProcessId process, std::string cause, std::string detail);
+  void obey(wire::ToResident order);
+  void settle_in(const wire::Welcome& welcome);
+  void fork(wire::Fork& order);
+  void kill(const wire::Kill& order);
+  void relay(wire::Relay& relay);
 
-  void hear_fork_server(Json report);
-  void attach(ProcessId process, const Json& report);
+  void attach(const wire::Forked& forked);
+  void note_death(const wire::Reaped& death);
   void report_if_over(ProcessId process);
   void report(ProcessId process);
 
-  WatchedTree& admit(ProcessId process, const Json& order);
+  WatchedTree& admit(ProcessId process, const wire::Limits& limits);
   void patrol();
   void finish_off(ProcessId process);
-  void leave(const Json& last_words);
+  void leave(std::optional<int> signal);
 
   Loop& loop_;
   ChannelPtr scheduler_;
@@ -40,7 +41,7 @@ class Supervisor {
   StatusBlocks& status_blocks_;
   Hardware hardware_;
   std::vector<Descriptor> claims_;
-  WatchedTrees watched_trees_;
+  WatchedTrees trees_;
   Timer heartbeat_{loop_};
   Timer patrol_{loop_};
   Timer farewell_{loop_};

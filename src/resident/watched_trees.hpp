@@ -1,12 +1,11 @@
-// What a resident watches over, and the rules by which it ends one of them.
+// The process trees that a resident watches, and the rules by which it ends one of them.
 #pragma once
 
 #include <map>
 #include <string>
 #include <vector>
 
-#include "base/ids.hpp"
-#include "resident/memory.hpp"
+#include "resident/messages.hpp"
 #include "wire/channel.hpp"
 #include "wire/status_block.hpp"
 
@@ -38,7 +37,7 @@ struct WatchedTree {
   ChannelPtr link;
   std::vector<Json> unsent;  // what came for it before it was forked
   bool link_closed = false;
-  Json death;  // the fork server's report
+  std::optional<wire::Reaped> death;  // the fork server's report
 
   [[nodiscard]] MiB limit() const {
     const MiB widened = status_block == nullptr ? 0 : status_block->memory.load();
@@ -48,20 +47,13 @@ struct WatchedTree {
 
 using WatchedTrees = std::map<ProcessId, WatchedTree>;
 
-struct Sentence {
-  ProcessId process;
-  std::string cause;
-  std::string detail;
-};
-
 // Updates each watched tree's figures. `interval` is the time since the last look.
-void measure(WatchedTrees& watched_trees, Seconds interval);
+void measure(WatchedTrees& trees, Seconds interval);
 
-// Who must end: any over a declared limit or stopped for too long and, when the node is about to
-// run out, the undeclared one that is furthest over its share.
-std::vector<Sentence> judge(const WatchedTrees& watched_trees, MiB node_memory,
-                            bool machine_is_short);
+// The trees that must be killed: any that is over a declared limit or has been stopped for too long
+// and, when the node is about to run out of memory, the undeclared one furthest over its share.
+std::vector<wire::Kill> judge(const WatchedTrees& trees, MiB node_memory, bool machine_is_short);
 
-KiB total_taken(const WatchedTrees& watched_trees);
+KiB total_taken(const WatchedTrees& trees);
 
 }  // namespace watchbill

@@ -17,15 +17,16 @@ struct RunContext {
   std::function<void(const Event&)> tell_scheduler;  // takes effect after the present handler
   bool serial = false;
   Seconds origin = 0;  // the Unix time from which events count
-  Json available;      // the whole allocation, as a step's constrain_resources sees it
+  wire::AvailableResources available;
   std::optional<Launcher> mpi_launcher;  // found at the first launch
 };
+
+using TellProcess = std::function<void(const wire::ToProcess&)>;
 
 // Records an event that one of the step's processes sent.
 inline void record_from_process(RunContext& run, const Step& step, Json message) {
   const std::string event = message["event"];
   message.erase("type");
-  message.erase("pid");
   message["step"] = step.path;
   run.record(event, std::move(message));
 }

@@ -21,17 +21,9 @@ constexpr Seconds launcher_grace = 2;  // to take down its daemons and their fil
 constexpr Seconds signal_delay = 0.5;
 
 MpiRequest read_request(const Json& message) {
-  MpiRequest request{.args = message.at("args"),
-                     .tasks = message.at("ntasks"),
-                     .cores_per_task = message.at("cpus_per_task"),
-                     .gpus = message.at("gpus"),
-                     .directory = message.at("directory").get<std::string>()};
-  const auto ours = without_launch_variables();  // the step lacks them, but a launcher may not
-  for (const auto& edit : message.at("environment").items()) {
-    if (ours.contains(edit.key())) continue;
-    auto& value = request.environment[edit.key()];
-    if (!edit.value().is_null()) value = edit.value().get<std::string>();
-  }
+  auto request = message.get<MpiRequest>();
+  // The step lacks these variables, but a launcher may need them.
+  for (const auto& [name, value] : without_launch_variables()) request.environment.erase(name);
   return request;
 }
 
@@ -53,7 +45,7 @@ int return_code(int status) {
 }
 
 Launches::Launches(RunContext& run, const Step& step, const Placement& placement, ProcessId asker,
-                   Answer answer, CancelStep cancel_step)
+                   TellProcess answer, CancelStep cancel_step)
     : run_(run),
       step_(step),
       placement_(placement),
@@ -62,9 +54,6 @@ Launches::Launches(RunContext& run, const Step& step, const Placement& placement
       cancel_step_(std::move(cancel_step)) {}
 
 void Launches::start(const Json& message) {
-  const auto refuse = [this](const std::string& cause, const std::string& hint) {
-    answer_({{"type", "launched"}, {"error", cause}, {"hint", hint}});
-  };
   try {
     if (launch_) throw Refusal("a step may run only one MPI program at a time");
     const MpiRequest request = read_request(message);
@@ -89,11 +78,12 @@ void Launches::start(const Json& message) {
                                    {"nodes", nodes},
                                    {"launcher", command.argv.front()}});
   } catch (const Refusal& refusal) {
-    refuse(refusal.what(), refusal.hint());
+    answer_(wire::Refused{refusal.what(), refusal.hint()});
   } catch (const std::system_error& error) {
-    refuse(error.what(), "");
+    answer_(wire::Refused{error.what(), ""});
   } catch (const Json::exception& error) {
-    refuse(error.what(), "the counts of tasks, cores and GPUs must be whole numbers");
+    answer_(
+        wire::Refused{error.what(), "the counts of tasks, cores and GPUs must be whole numbers"});
   }
 }
 
@@ -166,11 +156,8 @@ void Launches::finish_if_over() {
                                   {"duration", monotonic_now() - launch.began},
                                   {"peak_memory_mib", launch.peak}});
   if (closed_) return closed_();
-  answer_({{"type", "launched"},
-           {"returncode", return_code(launch.status)},
-           {"error", launch.status == 0
-                         ? Json()
-                         : Json(launch.description + ' ' + describe_exit(launch.status))}});
+  const auto error = launch.description + ' ' + describe_exit(launch.status);
+  answer_(wire::Launched{return_code(launch.status), launch.status == 0 ? "" : error});
 }
 
 void Launches::close(Action closed) {

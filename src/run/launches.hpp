@@ -14,14 +14,13 @@ int return_code(int status);
 
 class Launches {
  public:
-  using Answer = std::function<void(Json)>;
   using CancelStep = std::function<void(const std::string& cause, const std::string& error)>;
 
   // `asker` is the step's own process, whose memory counts with the ranks on its node.
   Launches(RunContext& run, const Step& step, const Placement& placement, ProcessId asker,
-           Answer answer, CancelStep cancel_step);
+           TellProcess answer, CancelStep cancel_step);
 
-  // Answered by a `launched` message.
+  // Takes an MpiRequest, and answers with Launched or Refused.
   void start(const Json& message);
 
   // Ends the launch in progress, if any, and calls back.
@@ -42,7 +41,7 @@ class Launches {
   const Step& step_;
   const Placement& placement_;
   ProcessId asker_;
-  Answer answer_;
+  TellProcess answer_;
   CancelStep cancel_step_;
   Action closed_;
   MiB peak_ = 0;

@@ -15,7 +15,7 @@ constexpr Seconds worker_stop_patience = 1;
 }  // namespace
 
 Lease::Lease(RunContext& run, StepId step, Engine engine, std::optional<NodeId> driver_node,
-             TellDriver tell_driver)
+             TellProcess tell_driver)
     : run_(run),
       id_(step),
       step_(run.plan.step(step)),
@@ -34,26 +34,26 @@ Json Lease::memory_per_worker() const {
   return slots_.begin()->second.share.memory;
 }
 
-Json Lease::terms() {
-  Json nodes = Json::array();
+wire::LeaseTerms Lease::terms() {
+  wire::LeaseTerms terms{.engine = engine_name(engine_),
+                         .workers = request_.workers.target,
+                         .min_workers = request_.workers.minimum,
+                         .granted = static_cast<int>(slots_.size()),
+                         .cores_per_worker = request_.cores_per_worker,
+                         .pieces_per_worker = request_.pieces_per_worker,
+                         .retries = request_.retries,
+                         .gpus = step_.request.gpus.target,
+                         .key = run_.residents.key(),
+                         .origin = run_.origin};
+  if (!request_.outside_driver) terms.step = step_.path;
+  if (const Json limit = memory_per_worker(); !limit.is_null())
+    terms.memory_per_worker = limit.get<MiB>();
   for (const Node& node : run_.residents.nodes()) {
-    nodes.push_back({{"name", node.name},
-                     {"cores", node.hardware.cores.size()},
-                     {"memory_mib", node.hardware.memory},
-                     {"gpus", node.hardware.gpus.devices.size()}});
+    terms.nodes.push_back({node.name, static_cast<int>(node.hardware.cores.size()),
+                           node.hardware.memory,
+                           static_cast<int>(node.hardware.gpus.devices.size())});
   }
-  return {{"engine", engine_name(engine_)},
-          {"workers", request_.workers.target},
-          {"min_workers", request_.workers.minimum},
-          {"cores_per_worker", request_.cores_per_worker},
-          {"pieces_per_worker", request_.pieces_per_worker},
-          {"retries", request_.retries},
-          {"memory_per_worker_mib", memory_per_worker()},
-          {"gpus", step_.request.gpus.target},
-          {"granted", slots_.size()},
-          {"nodes", std::move(nodes)},
-          {"key", run_.residents.key()},
-          {"origin", run_.origin}};
+  return terms;
 }
 
 void Lease::open() {
@@ -68,13 +68,13 @@ void Lease::open() {
                           {"cores_per_worker", request_.cores_per_worker},
                           {"memory_per_worker_mib", memory_per_worker()},
                           {"nodes", nodes}});
-  for (const auto& [id, slot] : slots_) slot_worker(id);
+  for (const auto& [id, slot] : slots_) start_worker(id);
 }
 
 void Lease::grant(SlotId id, Share share) {
   if (phase_ > Phase::open) return;
   slots_[id] = {.share = std::move(share), .since = monotonic_now()};
-  if (phase_ == Phase::open) slot_worker(id);
+  if (phase_ == Phase::open) start_worker(id);
 }
 
 void Lease::drain(SlotId id) {
@@ -82,70 +82,68 @@ void Lease::drain(SlotId id) {
   if (found == slots_.end()) return run_.tell_scheduler(WorkerReturned{id_, id});
   Slot& slot = found->second;
   slot.draining = true;
-  if (slot.joined) return tell_driver_({{"type", "drain"}, {"worker", slot.worker}});
+  if (slot.joined) return tell_driver_(wire::Drain{slot.worker_id()});
   dismiss(id, Slot::Fate::go_back);
 }
 
 void Lease::hear_driver(const Json& message) {
-  const std::string type = message["type"];
-  if (type == "close_lease") {
-    cost_ = message.value("cost", Json::object());
-    close([this] { tell_driver_({{"type", "lease_closed"}, {"cost", cost_}}); });
+  if (const auto closing = wire::as<wire::CloseLease>(message)) {
+    cost_ = closing->cost;
+    close([this] { tell_driver_(wire::CloseLease{cost_}); });
   } else if (phase_ != Phase::open) {
     return;
-  } else if (type == "demand") {
-    run_.tell_scheduler(DemandChanged{id_, message["workers"]});
-  } else if (type == "stuck") {
-    stuck_ = message["stuck"];
-  } else if (type == "use_dask" || type == "end_dask") {
-    dask_wanted_ = frozen_ = type == "use_dask";
+  } else if (const auto demand = wire::as<wire::Demand>(message)) {
+    run_.tell_scheduler(DemandChanged{id_, demand->workers});
+  } else if (const auto waiting = wire::as<wire::Stuck>(message)) {
+    stuck_ = waiting->stuck;
+  } else if (const auto dask = wire::as<wire::UseDask>(message)) {
+    dask_wanted_ = frozen_ = dask->wanted;
     run_.tell_scheduler(LeaseFrozen{id_, frozen_});
     renew_dask_workers();
-  } else if (const auto id = slot_of(message.value("worker", 0))) {
-    if (type == "return_worker") return dismiss(*id, Slot::Fate::go_back);
-    run_.processes.kill(*slots_[*id].process, message["cause"],
-                        message.value("detail", "was killed"));
+  } else if (const auto returned = wire::as<wire::ReturnWorker>(message)) {
+    if (const auto id = slot_of(returned->worker)) dismiss(*id, Slot::Fate::go_back);
+  } else if (const auto kill = wire::as<wire::KillWorker>(message)) {
+    const auto id = slot_of(kill->worker);
+    if (id) run_.processes.kill(*slots_[*id].process, kill->cause, kill->detail);
   }
 }
 
-Json Lease::spec_fields(const char* role, NodeId node) {
-  Json fields{
-      {"role", role},
-      {"step", step_.path},
-      {"directory", (run_.plan.work_dir / (request_.outside_driver ? "" : step_.path)).string()}};
-  fields["outside_driver"] = request_.outside_driver;
-  if (engine_ == Engine::dask) {
-    fields["host"] = run_.residents.node(node).address;
-    fields["key"] = run_.residents.key();
-  }
-  return fields;
+std::string Lease::directory() const {
+  return run_.plan.work_dir / (request_.outside_driver ? "" : step_.path);
 }
 
-void Lease::slot_worker(SlotId id) {
+wire::DaskEndpoint Lease::dask_endpoint(NodeId node) {
+  return {run_.residents.node(node).address, run_.residents.key()};
+}
+
+void Lease::start_worker(SlotId id) {
   Slot& slot = slots_.at(id);
   const bool dask = engine_ == Engine::dask;
   const int earlier = std::exchange(slot.worker, ++workers_started_);
   slot.generation = dask ? generation_ : 0;
   slot.fate = Slot::Fate::stay;
 
-  ProcessSpec spec{.entry = "watchbill.pool.worker:run_worker",
-                   .fields = spec_fields("worker", slot.share.node),
-                   .share = slot.share,
-                   .declared = step_.request.memory.has_value(),
-                   .threads = request_.cores_per_worker,
-                   .log = step_.log,
-                   .shared = step_.request.shared,
-                   .stop_patience = worker_stop_patience};
-  if (dask) spec.imports = {"watchbill.pool.dask_worker"};
-  spec.fields.update({{"worker", slot.worker},
-                      {"engine", engine_name(engine_)},
-                      {"pieces_per_worker", request_.pieces_per_worker},
-                      {"cores", slot.share.cores.size()},
-                      {"memory_declared", spec.declared}});
+  wire::WorkerSpec spec{.step = step_.path,
+                        .directory = directory(),
+                        .outside_driver = request_.outside_driver,
+                        .worker = slot.worker,
+                        .pieces_per_worker = request_.pieces_per_worker,
+                        .cores = static_cast<int>(slot.share.cores.size()),
+                        .memory_mib = slot.share.memory};
+  if (dask) spec.dask = dask_endpoint(slot.share.node);
+  ProcessRequest request{.entry = "watchbill.pool.worker:run_worker",
+                         .spec = std::move(spec),
+                         .share = slot.share,
+                         .declared = step_.request.memory.has_value(),
+                         .threads = request_.cores_per_worker,
+                         .log = step_.log,
+                         .shared = step_.request.shared,
+                         .stop_patience = worker_stop_patience};
+  if (dask) request.imports = {"watchbill.pool.dask_worker"};
   slot.process = run_.processes.start(
-      std::move(spec),
+      std::move(request),
       [this, id](Json message) {
-        if (message["type"] == "ready") return worker_ready(id, message);
+        if (const auto ready = wire::as<wire::Listening>(message)) worker_ready(id, ready->contact);
         if (message["type"] == "event") record_from_process(run_, step_, std::move(message));
       },
       [this, id](const ProcessEnd& ending) { worker_ended(id, ending); });
@@ -158,22 +156,19 @@ void Lease::slot_worker(SlotId id) {
   record("worker_started", std::move(started));
 }
 
-void Lease::worker_ready(SlotId id, const Json& message) {
+void Lease::worker_ready(SlotId id, const std::string& contact) {
   Slot& slot = slots_.at(id);
   if (slot.fate != Slot::Fate::stay) return;
   slot.joined = true;
   slot.failed_starts = 0;
   const Node& node = run_.residents.node(slot.share.node);
-  tell_driver_({{"type", "worker_joined"},
-                {"worker", slot.worker},
-                {"engine", engine_name(slot.generation == 0 ? Engine::embedded : Engine::dask)},
-                {"node", node.name},
-                {"pid", message["pid"]},
-                {"cpus", cpus_of(node.hardware, slot.share.cores)},
-                {"gpus", slot.share.gpus},
-                {"gpu_devices", run_.processes.gpu_devices(slot.share)},
-                {"memory_mib", step_.request.memory ? Json(slot.share.memory) : Json()},
-                {"contact", message["contact"]}});
+  tell_driver_(wire::WorkerJoined{
+      .worker = slot.worker_id(),
+      .engine = engine_name(slot.generation == 0 ? Engine::embedded : Engine::dask),
+      .node = node.name,
+      .cpus = cpus_of(node.hardware, slot.share.cores),
+      .gpus = run_.processes.gpu_devices(slot.share),
+      .contact = contact});
   if (!start_seconds_ && all_joined()) start_seconds_ = monotonic_now() - opened_at_;
   announce_dask();
 }
@@ -187,7 +182,7 @@ void Lease::worker_ended(SlotId id, const ProcessEnd& ending) {
   } else {
     record("worker_returned", {{"worker", slot.worker}});
     if (slot.fate == Slot::Fate::retire && slot.joined) {
-      tell_driver_({{"type", "worker_retired"}, {"worker", slot.worker}});
+      tell_driver_(wire::WorkerRetired{slot.worker_id()});
     }
   }
   slot.joined = false;
@@ -196,7 +191,7 @@ void Lease::worker_ended(SlotId id, const ProcessEnd& ending) {
     vacate(id);
   } else if (slot.fate == Slot::Fate::retire ||
              ((!frozen_ || dask_wanted_) && slot.failed_starts < most_failed_starts)) {
-    slot_worker(id);
+    start_worker(id);
   }
 }
 
@@ -205,11 +200,11 @@ void Lease::report_loss(Slot& slot, const ProcessEnd& ending) {
   const auto detail = ending.account();
   Json loss{{"worker", slot.worker}, {"node", node}, {"cause", ending.cause}, {"detail", detail}};
   ++workers_lost_;
-  loss["pieces"] = ending.status_block.is_null() ? Json::array() : ending.status_block["running"];
+  loss["pieces"] = ending.status_block.value_or(wire::LastStatus{}).running;
   record("worker_lost", loss);
   if (slot.joined) {
-    loss.update({{"type", "worker_lost"}, {"status_block", ending.status_block}});
-    tell_driver_(std::move(loss));
+    tell_driver_(
+        wire::WorkerLoss{slot.worker_id(), node, ending.cause, detail, ending.status_block});
   } else if (ending.cause != "node_lost") {
     // An error of its own would only come again.
     slot.failed_starts += ending.refusal.empty() ? 1 : most_failed_starts;
@@ -229,7 +224,7 @@ void Lease::dismiss(SlotId id, Slot::Fate fate) {
   slot.fate = std::max(slot.fate, fate);
   if (slot.process) return run_.processes.kill(*slot.process, "cancelled", "was dismissed");
   if (slot.fate == Slot::Fate::go_back) return vacate(id);
-  slot_worker(id);
+  start_worker(id);
 }
 
 void Lease::vacate(SlotId id) {
@@ -243,9 +238,9 @@ void Lease::vacate(SlotId id) {
   finish_closing();
 }
 
-std::optional<SlotId> Lease::slot_of(int worker) const {
+std::optional<SlotId> Lease::slot_of(WorkerId worker) const {
   for (const auto& [id, slot] : slots_) {
-    if (slot.worker == worker && slot.process) return id;
+    if (slot.worker_id() == worker && slot.process) return id;
   }
   return std::nullopt;
 }
@@ -260,12 +255,10 @@ bool Lease::stuck() const { return stuck_ && phase_ == Phase::open && (frozen_ |
 
 void Lease::give_no_more() {
   stuck_ = false;
-  tell_driver_({{"type", "lease_final"}});
+  tell_driver_(wire::LeaseFinal{});
 }
 
-void Lease::fail(const std::string& error) {
-  tell_driver_({{"type", "lease_failed"}, {"error", error}});
-}
+void Lease::fail(const std::string& error) { tell_driver_(wire::LeaseFailed{error}); }
 
 void Lease::close(Action closed) {
   if (phase_ == Phase::closed) return closed();
@@ -282,16 +275,11 @@ void Lease::close(Action closed) {
 void Lease::finish_closing() {
   if (phase_ != Phase::closing || !slots_.empty() || dask_scheduler_) return;
   phase_ = Phase::closed;
-  const Seconds busy = cost_.value("busy_seconds", 0.0);
-  cost_.update({{"start_seconds", start_seconds_.value_or(closing_at_ - opened_at_)},
-                {"stop_seconds", monotonic_now() - closing_at_},
-                {"core_seconds", core_seconds_},
-                {"busy_seconds", busy},
-                {"idle_core_seconds", std::max(core_seconds_ - busy, 0.0)},
-                {"bytes_moved", cost_.value("bytes_moved", std::int64_t{0})},
-                {"pieces", cost_.value("pieces", std::int64_t{0})},
-                {"workers_lost", workers_lost_},
-                {"peak_worker_memory_mib", peaks_.empty() ? 0 : std::ranges::max(peaks_)}});
+  cost_.start_seconds = start_seconds_.value_or(closing_at_ - opened_at_);
+  cost_.stop_seconds = monotonic_now() - closing_at_;
+  cost_.set_core_seconds(core_seconds_);
+  cost_.workers_lost = workers_lost_;
+  cost_.peak_worker_memory_mib = peaks_.empty() ? 0 : std::ranges::max(peaks_);
   record("lease_closed", {{"cost", cost_}});
   for (const auto& closed : std::exchange(on_closed_, {})) closed();
 }

@@ -10,17 +10,15 @@ namespace watchbill {
 
 class Lease {
  public:
-  using TellDriver = std::function<void(Json)>;
-
   // `driver_node` is where Dask's scheduler goes, if one is needed.
   Lease(RunContext& run, StepId step, Engine engine, std::optional<NodeId> driver_node,
-        TellDriver tell_driver);
+        TellProcess tell_driver);
 
   // The scheduler's orders. Slots granted before `open` are the ones that it was admitted with.
   void grant(SlotId id, Share share);
   void drain(SlotId id);
 
-  [[nodiscard]] Json terms();
+  [[nodiscard]] wire::LeaseTerms terms();
   void open();
 
   void hear_driver(const Json& message);
@@ -40,7 +38,7 @@ class Lease {
   struct Slot {
     Share share;
     Seconds since = 0;
-    int worker = 0;  // the latest to sit here
+    int worker = 0;  // the latest to be started in it
     std::optional<ProcessId> process;
     int generation = 0;  // of the Dask scheduler that the worker belongs to; 0: embedded
     bool joined = false;
@@ -48,15 +46,17 @@ class Lease {
     enum class Fate { stay, retire, go_back } fate = Fate::stay;
     int failed_starts = 0;
     MiB peak = 0;
+
+    [[nodiscard]] WorkerId worker_id() const { return static_cast<WorkerId>(worker); }
   };
 
-  void slot_worker(SlotId id);
-  void worker_ready(SlotId id, const Json& message);
+  void start_worker(SlotId id);
+  void worker_ready(SlotId id, const std::string& contact);
   void worker_ended(SlotId id, const ProcessEnd& ending);
   void report_loss(Slot& slot, const ProcessEnd& ending);
   void dismiss(SlotId id, Slot::Fate fate);
   void vacate(SlotId id);
-  [[nodiscard]] std::optional<SlotId> slot_of(int worker) const;
+  [[nodiscard]] std::optional<SlotId> slot_of(WorkerId worker) const;
   [[nodiscard]] bool all_joined() const;
 
   void need_dask_scheduler();
@@ -69,7 +69,8 @@ class Lease {
   void finish_closing();
   [[nodiscard]] Json memory_per_worker() const;  // its limit; null if none was declared
   void record(std::string_view event, Json fields);
-  [[nodiscard]] Json spec_fields(const char* role, NodeId node);
+  [[nodiscard]] std::string directory() const;
+  [[nodiscard]] wire::DaskEndpoint dask_endpoint(NodeId node);
 
   RunContext& run_;
   StepId id_;
@@ -77,7 +78,7 @@ class Lease {
   const PoolRequest& request_;
   Engine engine_;
   std::optional<NodeId> driver_node_;
-  TellDriver tell_driver_;
+  TellProcess tell_driver_;
 
   std::map<SlotId, Slot> slots_;
   int workers_started_ = 0;
@@ -87,12 +88,12 @@ class Lease {
   std::vector<Action> on_closed_;
 
   std::optional<ProcessId> dask_scheduler_;
-  Json dask_address_;  // null until the scheduler is ready
+  std::string dask_address_;  // empty until the scheduler is ready
   int generation_ = 1;
   bool dask_wanted_ = false;
   bool dask_written_off_ = false;
 
-  Json cost_ = Json::object();  // the driver's part
+  wire::LeaseCost cost_;
   Seconds opened_at_ = 0;
   Seconds closing_at_ = 0;
   std::optional<Seconds> start_seconds_;

@@ -15,12 +15,13 @@ void Lease::need_dask_scheduler() {
   }
   dask_scheduler_ = run_.processes.start(
       {.entry = "watchbill.pool.dask_scheduler:run_scheduler",
-       .fields = spec_fields("dask_scheduler", share.node),
+       .spec = wire::DaskSchedulerSpec{step_.path, directory(), dask_endpoint(share.node)},
        .share = share,
        .log = step_.log},
-      [this](Json message) {
-        if (message["type"] != "ready") return;
-        dask_address_ = message["contact"];
+      [this](const Json& message) {
+        const auto ready = wire::as<wire::Listening>(message);
+        if (!ready) return;
+        dask_address_ = ready->contact;
         announce_dask();
       },
       [this](const ProcessEnd& ending) { dask_scheduler_ended(ending); });
@@ -41,7 +42,7 @@ void Lease::dask_scheduler_ended(const ProcessEnd& ending) {
 // The driver may ask for Dask again before this scheduler's end has been reported.
 void Lease::write_off_dask_scheduler() {
   if (std::exchange(dask_written_off_, true)) return;
-  dask_address_ = nullptr;
+  dask_address_.clear();
   ++generation_;
 }
 
@@ -55,11 +56,11 @@ void Lease::renew_dask_workers() {
 }
 
 void Lease::announce_dask() {
-  if (!dask_wanted_ || dask_address_.is_null() || !all_joined()) return;
+  if (!dask_wanted_ || dask_address_.empty() || !all_joined()) return;
   dask_wanted_ = false;
-  Json workers = Json::array();
-  for (const auto& [id, slot] : slots_) workers.push_back(slot.worker);
-  tell_driver_({{"type", "dask_ready"}, {"address", dask_address_}, {"workers", workers}});
+  wire::DaskReady ready{dask_address_};
+  for (const auto& [id, slot] : slots_) ready.workers.push_back(slot.worker);
+  tell_driver_(ready);
 }
 
 }  // namespace watchbill

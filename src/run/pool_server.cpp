@@ -12,34 +12,26 @@ namespace {
 
 constexpr Seconds orphan_check_period = 1;
 
-Plan plan_for(const Json& request, const Allocation& allocation, const Path& scratch) {
+Plan plan_for(const StartPool& request, const Allocation& allocation, const Path& scratch) {
   Json imports = Json::array();
-  for (const auto& module : request.value("preload", Json::array())) {
-    imports.push_back({{"module", module}});
-  }
+  for (const auto& module : request.preload) imports.push_back({{"module", module}});
   Plan plan = read_plan({{"version", 1},
                          {"suite", "pool"},
                          {"work_dir", scratch.string()},
                          {"record_dir", scratch.string()},
-                         {"python", {{"path", request["path"]}, {"imports", imports}}},
-                         {"settings", request["settings"]},
-                         {"shared", request.value("shared", Json::array())},
-                         {"steps", Json::array({request["step"]})}});
+                         {"python", {{"path", request.path}, {"imports", imports}}},
+                         {"settings", Json::object()},
+                         {"shared", request.shared},
+                         {"steps", Json::array({request.step})}});
   PoolRequest& pool = *plan.steps.front().request.pool;
   pool.outside_driver = true;
   pool.driver_node = allocation.own_node;
   return plan;
 }
 
-void serve(const Interpreter& python, Json request, Descriptor socket) {
+void serve(const Interpreter& python, const StartPool& request, Descriptor socket) {
   const pid_t caller = getppid();
-  if (!request.contains("settings")) request["settings"] = Json::object();
-  const Allocation allocation =
-      read_allocation({.nodes = optional_field<int>(request, "local_nodes"),
-                       .cores_per_node = optional_field<int>(request, "cores_per_node"),
-                       .memory_per_node = optional_field<MiB>(request, "memory_per_node"),
-                       .gpus_per_node = optional_field<int>(request, "gpus_per_node")},
-                      request["settings"]);
+  const Allocation allocation = read_allocation(request.pretence, Json::object());
   // The caller's directory is the one place that every node is sure to see.
   const Plan plan = plan_for(request, allocation, std::filesystem::current_path());
   const Graph graph = build_graph(plan, [](const std::string&) { return true; });
@@ -63,11 +55,11 @@ void serve_pool(const Interpreter& python, Descriptor caller) {
   Descriptor copy(fcntl(caller.get(), F_DUPFD_CLOEXEC, 0));
   Link link(std::move(caller));  // held to the last: its closing tells the caller that all is gone
   try {
-    if (auto request = link.receive()) serve(python, std::move(*request), std::move(copy));
+    if (auto request = link.receive()) serve(python, request->get<StartPool>(), std::move(copy));
   } catch (const Refusal& refusal) {
-    link.send({{"type", "refused"}, {"cause", refusal.what()}, {"hint", refusal.hint()}});
+    link.send(wire::Refused{refusal.what(), refusal.hint()});
   } catch (const std::exception& error) {
-    link.send({{"type", "refused"}, {"cause", error.what()}, {"hint", ""}});
+    link.send(wire::Refused{error.what()});
   }
   _exit(0);
 }

@@ -21,10 +21,10 @@ ProcessId Processes::add(NodeId node, OnMessage on_message, OnEnd on_end) {
   return id;
 }
 
-ProcessId Processes::start(ProcessSpec spec, OnMessage on_message, OnEnd on_end) {
-  const ProcessId id = add(spec.share.node, std::move(on_message), std::move(on_end));
-  for (const SharedId shared : spec.shared) load(spec.share.node, shared, spec);
-  processes_[id].waiting = std::move(spec);
+ProcessId Processes::start(ProcessRequest request, OnMessage on_message, OnEnd on_end) {
+  const ProcessId id = add(request.share.node, std::move(on_message), std::move(on_end));
+  for (const SharedId shared : request.shared) load(request.share.node, shared, request);
+  processes_[id].waiting = std::move(request);
   fork_when_loaded(id);
   return id;
 }
@@ -32,12 +32,7 @@ ProcessId Processes::start(ProcessSpec spec, OnMessage on_message, OnEnd on_end)
 ProcessId Processes::watch(const std::string& marker, const Share& share, bool declared,
                            ProcessId companion, OnEnd on_end) {
   const ProcessId id = add(share.node, nullptr, std::move(on_end));
-  residents_.send(share.node, {{"type", "watch"},
-                               {"process", id},
-                               {"marker", marker},
-                               {"companion", companion},
-                               {"memory", share.memory},
-                               {"declared", declared}});
+  residents_.send(share.node, wire::WatchRanks{id, marker, companion, {share.memory, declared}});
   return id;
 }
 
@@ -65,50 +60,37 @@ std::vector<std::string> Processes::gpu_devices(const Share& share) const {
   return devices;
 }
 
-Json Processes::fork_order(ProcessId id, ProcessSpec spec) const {
-  const Node& node = residents_.node(spec.share.node);
-  Json& fields = spec.fields;
-  fields["node"] = node.name;
-  fields["cpus"] = cpus_of(node.hardware, spec.share.cores);
-  fields["gpus"] = gpu_devices(spec.share);
-  fields["threads"] = spec.threads;
-  fields["memory_mib"] = spec.share.memory;
-  fields["log"] = spec.log.empty() ? Json() : Json(spec.log.string());
-  for (const auto& [name, value] : gpu_mask(node.hardware.gpus, spec.share.gpus)) {
-    fields["environment"][name] = or_null(value);
+wire::Fork Processes::fork_order(ProcessId id, ProcessRequest request) const {
+  const Share& share = request.share;
+  const Node& node = residents_.node(share.node);
+  const auto* const step = std::get_if<wire::StepSpec>(&request.spec);
+  wire::ProcessSetup setup{.node = node.name,
+                           .cpus = cpus_of(node.hardware, share.cores),
+                           .gpus = gpu_devices(share),
+                           .threads = request.threads,
+                           .environment = gpu_mask(node.hardware.gpus, share.gpus),
+                           .log = request.log,
+                           .fresh_log = step != nullptr && !step->serial};
+  wire::Fork order{.process = id,
+                   .start = {request.entry, std::move(request.spec), std::move(setup)},
+                   .limits = {share.memory, request.declared, 0, request.stop_patience},
+                   .imports = std::move(request.imports)};
+  order.imports.push_back(request.entry.substr(0, request.entry.find(':')));
+  for (const SharedId shared : request.shared) {
+    order.shared.push_back(plan_.shared[index(shared)].key);
+    order.limits.shared_inputs += plan_.shared[index(shared)].memory;
   }
-  Json keys = Json::array();
-  MiB shared_size = 0;
-  for (const SharedId shared : spec.shared) {
-    keys.push_back(plan_.shared[index(shared)].key);
-    shared_size += plan_.shared[index(shared)].memory;
-  }
-  spec.imports.push_back(spec.entry.substr(0, spec.entry.find(':')));
-  const Json loads = fields.value("loads", Json());
-  return {{"type", "fork"},
-          {"process", id},
-          {"entry", spec.entry},
-          {"imports", spec.imports},
-          {"memory", spec.share.memory},
-          {"declared", spec.declared},
-          {"stop_patience", spec.stop_patience},
-          {"shared", std::move(keys)},
-          {"shared_mib", shared_size},
-          {"loads", loads},
-          {"spec", std::move(fields)}};
+  return order;
 }
 
 // The loader borrows the cores of the process that waits for it. For a moment it holds the value
 // twice.
-void Processes::load(NodeId node, SharedId shared, const ProcessSpec& wanted_by) {
+void Processes::load(NodeId node, SharedId shared, const ProcessRequest& wanted_by) {
   if (loads_.contains({node, shared})) return;
   const SharedInput& input = plan_.shared[index(shared)];
-  ProcessSpec spec{
+  ProcessRequest request{
       .entry = "watchbill.process.shared_values:run_loader",
-      .fields = {{"role", "loader"},
-                 {"loads", input.key},
-                 {"name", input.name},
-                 {"recipe", input.recipe}},
+      .spec = wire::LoaderSpec{input.key, input.name, input.recipe},
       .share = {.node = node, .cores = wanted_by.share.cores, .memory = 2 * input.memory},
       .log = wanted_by.log};
   const auto loaded = [this, node, shared, &input,
@@ -130,22 +112,21 @@ void Processes::load(NodeId node, SharedId shared, const ProcessSpec& wanted_by)
     if (!residents_.node(node).channel) return;
     for (const ProcessId id : on_node(node)) fork_when_loaded(id);
   };
-  loads_[{node, shared}].loader = start(std::move(spec), nullptr, loaded);
+  loads_[{node, shared}].loader = start(std::move(request), nullptr, loaded);
 }
 
 void Processes::drop_shared(NodeId node, SharedId shared) {
   const auto load = loads_.extract({node, shared});
   if (!load) return;
   kill(load.mapped().loader, "cancelled", "was no longer needed");
-  residents_.send(node, {{"type", "drop"}, {"key", plan_.shared[index(shared)].key}});
+  residents_.send(node, wire::Drop{plan_.shared[index(shared)].key});
 }
 
 void Processes::send(ProcessId id, Json message) {
   const auto found = processes_.find(id);
   if (found == processes_.end()) return;
   if (found->second.waiting) return found->second.unsent.push_back(std::move(message));
-  residents_.send(found->second.node,
-                  {{"type", "to"}, {"process", id}, {"message", std::move(message)}});
+  residents_.send(found->second.node, wire::Relay{id, std::move(message)});
 }
 
 void Processes::kill(ProcessId id, const std::string& cause, const std::string& detail) {
@@ -154,27 +135,23 @@ void Processes::kill(ProcessId id, const std::string& cause, const std::string& 
   if (std::exchange(found->second.waiting, std::nullopt)) {
     return end_soon(id, {.cause = cause, .detail = detail});
   }
-  residents_.send(found->second.node,
-                  {{"type", "kill"}, {"process", id}, {"cause", cause}, {"detail", detail}});
+  residents_.send(found->second.node, wire::Kill{id, cause, detail});
 }
 
-void Processes::heard(Json message) {
-  const auto id = message["process"].get<ProcessId>();
-  const auto found = processes_.find(id);
+void Processes::heard(wire::Relay relay) {
+  const auto found = processes_.find(relay.process);
   if (found == processes_.end()) return;
   Process& process = found->second;
-  if (message["type"] == "ended") {
-    end(id, {.cause = message["cause"],
-             .detail = message["detail"],
-             .status = message["status"].get<int>(),
-             .pid = message["pid"],
-             .peak = message["peak_mib"],
-             .status_block = std::move(message["status_block"])});
-  } else if (message["message"]["type"] == "result") {
-    process.result = std::move(message["message"]);
+  if (auto result = wire::as<wire::EntryResult>(relay.message)) {
+    process.result = std::move(result);
   } else if (process.on_message) {
-    process.on_message(std::move(message["message"]));
+    process.on_message(std::move(relay.message));
   }
+}
+
+void Processes::ended(const wire::Ended& ended) {
+  end(ended.process,
+      {ended.cause, ended.detail, ended.status, ended.pid, ended.peak, ended.status_block});
 }
 
 void Processes::node_lost(NodeId node, const std::string& reason) {
@@ -188,13 +165,12 @@ void Processes::end_soon(ProcessId id, ProcessEnd ending) {
 void Processes::end(ProcessId id, ProcessEnd ending) {
   const auto entry = processes_.extract(id);
   if (!entry) return;
-  Json& result = entry.mapped().result;
-  if (result.contains("value")) {
+  if (auto& result = entry.mapped().result; result && result->refusal) {
+    const auto& [cause, hint] = *result->refusal;
+    ending.refusal = cause + (hint.empty() ? "" : "; " + hint);
+  } else if (result) {
     ending.returned = true;
-    ending.value = std::move(result["value"]);
-  } else if (result.contains("cause")) {
-    const std::string hint = result["hint"];
-    ending.refusal = result["cause"].get<std::string>() + (hint.empty() ? "" : "; " + hint);
+    ending.value = std::move(result->value);
   }
   entry.mapped().on_end(ending);
 }

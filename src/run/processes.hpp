@@ -8,9 +8,9 @@
 
 namespace watchbill {
 
-struct ProcessSpec {
+struct ProcessRequest {
   std::string entry;  // "module:function"
-  Json fields;
+  wire::ProcessSpec spec;
   Share share;
   bool declared = false;  // whether the share's memory is a limit
   int threads = 1;
@@ -26,7 +26,7 @@ struct ProcessEnd {
   std::optional<int> status;
   int pid = 0;
   MiB peak = 0;
-  Json status_block;
+  std::optional<wire::LastStatus> status_block;
   bool returned = false;  // whether its entry point did
   Json value;             // with what
   std::string refusal;    // or what it raised
@@ -45,7 +45,7 @@ class Processes {
   Processes(Loop& loop, const Plan& plan, Residents& residents, Record record);
 
   // `on_end` is called exactly once, and never from within a call made here by its owner.
-  ProcessId start(ProcessSpec spec, OnMessage on_message, OnEnd on_end);
+  ProcessId start(ProcessRequest request, OnMessage on_message, OnEnd on_end);
 
   // Counts the processes on the share's node that carry this marker against its memory. They end
   // by `kill`, or by passing the limit, which they share with `companion` if it is on that node.
@@ -58,7 +58,8 @@ class Processes {
 
   void drop_shared(NodeId node, SharedId shared);
 
-  void heard(Json message);
+  void heard(wire::Relay relay);
+  void ended(const wire::Ended& ended);
   void node_lost(NodeId node, const std::string& reason);
 
   // The names by which the node's GPU vendor knows the share's devices.
@@ -69,9 +70,9 @@ class Processes {
     NodeId node{};
     OnMessage on_message;
     OnEnd on_end;
-    std::optional<ProcessSpec> waiting;  // for its shared inputs
+    std::optional<ProcessRequest> waiting;  // for its shared inputs
     std::vector<Json> unsent;
-    Json result;
+    std::optional<wire::EntryResult> result;
   };
   struct Load {
     ProcessId loader{};
@@ -81,8 +82,8 @@ class Processes {
 
   ProcessId add(NodeId node, OnMessage on_message, OnEnd on_end);
   void fork_when_loaded(ProcessId id);
-  [[nodiscard]] Json fork_order(ProcessId id, ProcessSpec spec) const;
-  void load(NodeId node, SharedId shared, const ProcessSpec& wanted_by);
+  [[nodiscard]] wire::Fork fork_order(ProcessId id, ProcessRequest request) const;
+  void load(NodeId node, SharedId shared, const ProcessRequest& wanted_by);
   void end_soon(ProcessId id, ProcessEnd ending);
   void end(ProcessId id, ProcessEnd ending);
   [[nodiscard]] std::vector<ProcessId> on_node(NodeId node) const;

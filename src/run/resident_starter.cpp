@@ -10,7 +10,7 @@
 
 #include "base/process_tree.hpp"
 #include "base/refusal.hpp"
-#include "cluster/resident_launch.hpp"
+#include "resident/messages.hpp"
 #include "resident/resident.hpp"
 
 namespace watchbill {
@@ -94,14 +94,15 @@ void ResidentStarter::launch(const Interpreter& python, const ResidentSettings& 
 
 void ResidentStarter::greet(const ChannelPtr& channel) {
   channel->listen(
-      [this, known = std::weak_ptr(channel)](Json hello) {
-        const auto node = identify(allocation_, hello["identity"]);
+      [this, known = std::weak_ptr(channel)](const Json& message) {
+        const auto hello = message.get<wire::Hello>();
+        const auto node = identify(allocation_, hello.identity);
         if (!node) {
           throw Refusal("a resident started on a node that is not in the allocation: " +
-                            json_text(hello["identity"]),
+                            json_text(hello.identity),
                         "check [parallel] system and parallel_executable");
         }
-        on_arrival_(*node, known.lock(), hello["address"]);
+        on_arrival_(*node, known.lock(), hello.address);
       },
       [](const std::string&) {});
 }

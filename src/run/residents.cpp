@@ -63,46 +63,49 @@ void Residents::arrive(NodeId id, ChannelPtr channel, std::string address) {
   node.address = std::move(address);
   ++connected_;
   if (++arrived_ == nodes_.size()) starter_.close_door();
-  node.channel->listen([this, id](Json message) { hear(id, std::move(message)); },
-                       [this, id](const std::string&) { lose(id, "its resident is gone"); });
+  node.channel->listen(
+      [this, id](const Json& report) { hear(id, report.get<wire::FromResident>()); },
+      [this, id](const std::string&) { lose(id, "its resident is gone"); });
   Json python = plan_.python;
   python["work_dir"] = plan_.work_dir.string();
-  node.channel->send({{"type", "welcome"},
-                      {"allowance", allocation_.nodes[index(id)].allowance},
-                      {"python", std::move(python)},
-                      {"claim", cores_to_claim(plan_)},
-                      {"beat", settings_.heartbeat_timeout / beats_in_timeout},
-                      {"most_silent_beats", beats_in_timeout / 2}});
+  send(id, wire::Welcome{.allowance = allocation_.nodes[index(id)].allowance,
+                         .python = std::move(python),
+                         .claim = cores_to_claim(plan_),
+                         .beat = settings_.heartbeat_timeout / beats_in_timeout,
+                         .most_silent_beats = beats_in_timeout / 2});
 }
 
-void Residents::hear(NodeId id, Json message) {
+void Residents::hear(NodeId id, wire::FromResident report) {
   Node& node = nodes_[index(id)];
   node.silent_beats = 0;
   if (stopped_) return;
-  const std::string type = message["type"];
-  if (type == "hardware") {
-    node.hardware = message["hardware"];
-    if (++measured_ == nodes_.size()) listener_.all_measured();
-  } else if (type == "ready") {
-    node.ready_at = monotonic_now();
-    if (ready_ == 0) {
-      for (const auto& note : message["notes"]) {
-        fmt::print(stderr, "note: {}\n", note.get<std::string>());
-      }
-    }
-    if (++ready_ < nodes_.size()) return;
-    deadline_.cancel();
-    listener_.all_ready();
-  } else if (type == "refused") {
-    throw Refusal(fmt::format("on {}: {}", node.name, message["cause"].get<std::string>()),
-                  message["hint"]);
-  } else if (type == "fork_server_gone") {
-    lose(id, "its fork server is gone");
-  } else if (type == "signalled") {
-    note_signal(id, message["signal"]);
-  } else if (ready_ == nodes_.size()) {
-    listener_.heard(id, std::move(message));
+  std::visit(Match{[&](wire::HardwareFound& found) {
+                     node.hardware = std::move(found.hardware);
+                     if (++measured_ == nodes_.size()) listener_.all_measured();
+                   },
+                   [&](wire::Ready& ready) { note_ready(node, ready); },
+                   [&](wire::Refused& refused) {
+                     throw Refusal(fmt::format("on {}: {}", node.name, refused.cause),
+                                   refused.hint);
+                   },
+                   [&](wire::Leaving& leaving) {
+                     if (leaving.signal) return note_signal(id, *leaving.signal);
+                     lose(id, "its fork server is gone");
+                   },
+                   [&](auto& other) {
+                     if (ready_ == nodes_.size()) listener_.heard(id, std::move(other));
+                   }},
+             report);
+}
+
+void Residents::note_ready(Node& node, const wire::Ready& ready) {
+  node.ready_at = monotonic_now();
+  if (ready_ == 0) {
+    for (const auto& note : ready.notes) fmt::print(stderr, "note: {}\n", note);
   }
+  if (++ready_ < nodes_.size()) return;
+  deadline_.cancel();
+  listener_.all_ready();
 }
 
 // One resident signalled is a node lost. All of them is the end of the job, of which we may hear in
@@ -169,8 +172,8 @@ void Residents::give_up_starting() {
       "raise [residents] start_timeout, or set [residents] interface");
 }
 
-void Residents::send(NodeId node, const Json& message) {
-  if (const auto& channel = nodes_[index(node)].channel) channel->send(message);
+void Residents::send(NodeId node, const wire::ToResident& order) {
+  if (const auto& channel = nodes_[index(node)].channel) channel->send(order);
 }
 
 void Residents::stop(Action stopped) {
@@ -180,7 +183,7 @@ void Residents::stop(Action stopped) {
   for (std::size_t position = 0; position < nodes_.size(); ++position) {
     // One that was signalled is leaving anyway, and its channel may have closed unheeded.
     if (nodes_[position].signal != 0) lose(static_cast<NodeId>(position), "");
-    send(static_cast<NodeId>(position), {{"type", "stop"}});
+    send(static_cast<NodeId>(position), wire::Stop{});
   }
   deadline_.after(connected_ == 0 ? 0 : stop_patience, stopped_);
 }

@@ -1,8 +1,8 @@
 // The scheduler's view of its residents: who has joined, what they hold, and who is lost.
 #pragma once
 
-#include "cluster/hardware.hpp"
 #include "plan/plan.hpp"
+#include "resident/messages.hpp"
 #include "run/resident_starter.hpp"
 
 namespace watchbill {
@@ -20,11 +20,13 @@ struct Node {
 
 class Residents {
  public:
+  using Report = std::variant<wire::Heartbeat, wire::Relay, wire::Ended>;
+
   class Listener {
    public:
     virtual void all_measured() = 0;  // every node's hardware is known
     virtual void all_ready() = 0;
-    virtual void heard(NodeId node, Json message) = 0;
+    virtual void heard(NodeId node, Report report) = 0;
     virtual void node_lost(NodeId node, const std::string& reason) = 0;
     virtual void job_ended(int signal) = 0;  // the batch system signalled every resident
 
@@ -40,7 +42,7 @@ class Residents {
   void start(const Interpreter& python);
 
   // Does nothing if the node is lost.
-  void send(NodeId node, const Json& message);
+  void send(NodeId node, const wire::ToResident& order);
 
   // Tells all to end, and calls back when they have, or after a few seconds.
   void stop(Action stopped);
@@ -53,7 +55,8 @@ class Residents {
 
  private:
   void arrive(NodeId id, ChannelPtr channel, std::string address);
-  void hear(NodeId id, Json message);
+  void hear(NodeId id, wire::FromResident report);
+  void note_ready(Node& node, const wire::Ready& ready);
   void note_signal(NodeId id, int signal);
   void beat();
   void lose(NodeId id, const std::string& reason);

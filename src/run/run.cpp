@@ -24,19 +24,16 @@ std::vector<Capacity> capacities(const std::vector<Node>& nodes) {
   return found;
 }
 
-Json available_in(const std::vector<Capacity>& nodes) {
-  std::size_t cores = 0;
-  std::size_t widest = 0;
-  int gpus = 0;
-  int most_gpus = 0;
+wire::AvailableResources available_in(const std::vector<Capacity>& nodes) {
+  wire::AvailableResources available{.nodes = static_cast<int>(nodes.size())};
   for (const Capacity& node : nodes) {
-    cores += node.core_sockets.size();
-    widest = std::max(widest, node.core_sockets.size());
-    gpus += node.gpus;
-    most_gpus = std::max(most_gpus, node.gpus);
+    const auto cores = static_cast<int>(node.core_sockets.size());
+    available.cores += cores;
+    available.cores_per_node = std::max(available.cores_per_node, cores);
+    available.gpus += node.gpus;
+    available.gpus_per_node = std::max(available.gpus_per_node, node.gpus);
   }
-  return {{"cores", cores}, {"nodes", nodes.size()},      {"cores_per_node", widest},
-          {"gpus", gpus},   {"gpus_per_node", most_gpus}, {"mpi_allowed", true}};
+  return available;
 }
 
 const char* why_name(GiveUpStep::Why why) {
@@ -73,7 +70,7 @@ void Run::serve(ChannelPtr driver) {
   driver_ = std::move(driver);
   driver_->listen(
       [this](Json message) {
-        if (message["type"] == "stop") return interrupt(std::nullopt, "the pool was shut down");
+        if (wire::as<wire::Stop>(message)) return interrupt(std::nullopt, "the pool was shut down");
         if (!running_.empty()) running_.begin()->second->hear(std::move(message));
       },
       [this](const std::string&) { interrupt(std::nullopt, "the pool's caller is gone"); });
@@ -124,15 +121,14 @@ void Run::begin_record() {
   const Allocation& allocation = context_.allocation;
   recorder_ = std::make_unique<Recorder>(
       plan_, graph_,
-      RecorderOptions{
-          .voice = options_.serial ? Voice::serial : Voice::parallel,
-          .quiet = options_.quiet,
-          .origin = options_.origin,
-          .allocation = {{"cores", nodes.empty() ? Json(0) : context_.available["cores"]},
-                         {"nodes", nodes},
-                         {"system", systems.at(static_cast<int>(allocation.system))},
-                         {"job", allocation.job},
-                         {"time_left", or_null(deadline_)}}});
+      RecorderOptions{.voice = options_.serial ? Voice::serial : Voice::parallel,
+                      .quiet = options_.quiet,
+                      .origin = options_.origin,
+                      .allocation = {{"cores", nodes.empty() ? 0 : context_.available.cores},
+                                     {"nodes", nodes},
+                                     {"system", systems.at(static_cast<int>(allocation.system))},
+                                     {"job", allocation.job},
+                                     {"time_left", or_null(deadline_)}}});
   for (std::size_t position = 0; position < plan_.steps.size(); ++position) {
     if (!graph_.finished[position]) continue;
     const Step& step = plan_.steps[position];
@@ -147,9 +143,10 @@ void Run::record(std::string_view event, Json fields) {
   if (recorder_) recorder_->record(event, std::move(fields));
 }
 
-void Run::heard(NodeId node, Json message) {
-  if (message["type"] != "heartbeat") return processes_.heard(std::move(message));
-  const MiB used = message["used_mib"];
+void Run::heard(NodeId node, Residents::Report report) {
+  if (auto* relay = std::get_if<wire::Relay>(&report)) return processes_.heard(std::move(*relay));
+  if (const auto* ended = std::get_if<wire::Ended>(&report)) return processes_.ended(*ended);
+  const MiB used = std::get<wire::Heartbeat>(report).used;
   MiB& recorded = memory_used_[index(node)];
   if (std::abs(used - recorded) > std::max<MiB>(recorded / 10, 8)) {
     record("memory", {{"node", residents_.node(node).name}, {"used_mib", recorded = used}});

@@ -33,7 +33,7 @@ class Run final : Residents::Listener {
  private:
   void all_measured() override;
   void all_ready() override;
-  void heard(NodeId node, Json message) override;
+  void heard(NodeId node, Residents::Report report) override;
   void node_lost(NodeId node, const std::string& reason) override;
   void job_ended(int signal) override;
 

@@ -39,16 +39,16 @@ RunningStep::RunningStep(RunContext& run, StartStep order, ChannelPtr driver)
   if (!order.engine) return;
   const auto node = placement_.empty() ? step_.request.pool->driver_node : placement_[0].node;
   lease_ = std::make_unique<Lease>(run, id_, *order.engine, node,
-                                   [this](Json message) { tell(std::move(message)); });
+                                   std::bind_front(&RunningStep::tell, this));
 }
 
 void RunningStep::begin(const std::string& rerun_reason) {
   if (driver_) {
-    tell({{"type", "lease"}, {"lease", lease_->terms()}});
+    tell(lease_->terms());
   } else {
     record_start(rerun_reason);
     process_ = run_.processes.start(
-        spec(), [this](Json message) { hear(std::move(message)); },
+        process_request(), [this](Json message) { hear(std::move(message)); },
         [this](const ProcessEnd& ending) { wind_up(ending); });
   }
   if (lease_) lease_->open();
@@ -82,40 +82,38 @@ void RunningStep::record_start(const std::string& rerun_reason) {
   run_.record("step_started", std::move(fields));
 }
 
-ProcessSpec RunningStep::spec() {
+ProcessRequest RunningStep::process_request() {
   const Totals totals = totals_of(placement_, run_.residents);
-  ProcessSpec spec{.entry = run_.plan.python.at("runner"),
-                   .fields = {{"role", "step"},
-                              {"path", step_.path},
-                              {"payload", step_.payload},
-                              {"serial", run_.serial},
-                              {"fresh_log", !run_.serial},
-                              {"available", run_.available},
-                              {"granted",
-                               {{"ntasks", totals.tasks},
-                                {"cpus_per_task", totals.cores / totals.tasks},
-                                {"cores", totals.cores},
-                                {"gpus", totals.gpus},
-                                {"memory_mib", totals.memory},
-                                {"nodes", totals.nodes}}}},
-                   .share = placement_.front(),
-                   .declared = step_.request.memory.has_value(),
-                   .threads = step_.request.threads,
-                   .log = step_.log,
-                   .shared = step_.request.shared};
+  wire::StepSpec spec{.path = step_.path,
+                      .payload = step_.payload,
+                      .serial = run_.serial,
+                      .available = run_.available,
+                      .granted = {.ntasks = totals.tasks,
+                                  .cpus_per_task = totals.cores / totals.tasks,
+                                  .cores = totals.cores,
+                                  .gpus = totals.gpus,
+                                  .memory_mib = totals.memory,
+                                  .nodes = totals.nodes}};
+  if (!step_.log.empty()) spec.log = step_.log;
+  std::vector<std::string> imports;
   if (lease_) {
-    spec.fields["lease"] = lease_->terms();
-    spec.imports = {"watchbill.pool", "watchbill.observing.pieces"};
-    if (spec.fields["lease"]["engine"] == "dask") {
-      spec.imports.emplace_back("watchbill.pool.dask_engine");
-    }
+    spec.lease = lease_->terms();
+    imports = {"watchbill.pool", "watchbill.observing.pieces"};
+    if (spec.lease->engine == "dask") imports.emplace_back("watchbill.pool.dask_engine");
   }
-  return spec;
+  return {.entry = run_.plan.python.at("runner"),
+          .spec = std::move(spec),
+          .share = placement_.front(),
+          .declared = step_.request.memory.has_value(),
+          .threads = step_.request.threads,
+          .log = step_.log,
+          .shared = step_.request.shared,
+          .imports = std::move(imports)};
 }
 
-void RunningStep::tell(Json message) {
+void RunningStep::tell(const wire::ToProcess& message) {
   if (driver_) return driver_->send(message);
-  if (process_) run_.processes.send(*process_, std::move(message));
+  if (process_) run_.processes.send(*process_, message);
 }
 
 void RunningStep::hear(Json message) {
@@ -123,7 +121,7 @@ void RunningStep::hear(Json message) {
     record_from_process(run_, step_, std::move(message));
   } else if (lease_) {
     lease_->hear_driver(message);
-  } else if (message["type"] == "launch" && cancel_cause_.empty()) {
+  } else if (message["type"] == MpiRequest::type && cancel_cause_.empty()) {
     if (!launches_) {
       launches_ = std::make_unique<Launches>(run_, step_, placement_, *process_,
                                              std::bind_front(&RunningStep::tell, this),
@@ -138,14 +136,14 @@ void RunningStep::cancel(const std::string& cause, const std::string& error) {
   cancel_cause_ = cause;
   cancel_error_ = error;
   if (process_) return run_.processes.kill(*process_, cause, error);
-  tell({{"type", "lease_failed"}, {"error", error}});
+  tell(wire::LeaseFailed{error});
   if (cause == "interrupted") wind_up({});
 }
 
 void RunningStep::lose_lease(const std::string& reason) {
   constexpr Seconds patience = 2;
   if (!process_) return cancel("node_lost", reason);
-  tell({{"type", "lease_failed"}, {"error", reason}});
+  tell(wire::LeaseFailed{reason});
   timeout_.after(patience, [this, reason] { cancel("node_lost", reason); });
 }
 

@@ -27,9 +27,9 @@ class RunningStep {
   [[nodiscard]] Lease* lease() const { return lease_.get(); }
 
  private:
-  [[nodiscard]] ProcessSpec spec();
+  [[nodiscard]] ProcessRequest process_request();
   void record_start(const std::string& rerun_reason);
-  void tell(Json message);
+  void tell(const wire::ToProcess& message);
   void wind_up(ProcessEnd ending);
   void finish();
   [[nodiscard]] Json verdict() const;

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/fields.hpp"
 #include "wire/channel.hpp"
 
 namespace watchbill {
@@ -15,8 +16,8 @@ struct Invitation {
   std::string key;
   Seconds patience = 0;  // for joining
   Seconds silence = 0;   // how long what it sends may go unacknowledged before it is cut off
+  FIELDS(Invitation, addresses, port, key, patience, silence)
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Invitation, addresses, port, key, patience, silence)
 
 // Listens on every interface until destroyed. Whoever fails the handshake is dropped unheard.
 class Doorway {

@@ -13,7 +13,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from watchbill import _core
 from watchbill.check import settings
@@ -22,6 +22,9 @@ from watchbill.check.state import StateWatch
 from watchbill.check.streams import watch_streams
 from watchbill.process import entries, place, watch
 from watchbill.process.memory import memory_kib
+
+if TYPE_CHECKING:
+    from watchbill.base.types import MpiRequest, ProcessSpec
 
 
 def warm(work_dir: str) -> None:
@@ -50,8 +53,9 @@ class Watcher:
         self._begun = False
         self._noted: set[tuple[str, str]] = set()
 
-    def start(self, spec: dict[str, Any]) -> None:
-        path = spec.get("path") or spec.get("step")
+    def start(self, spec: ProcessSpec) -> None:
+        self._spec = spec
+        path = spec["path"] if spec["role"] == "step" else spec.get("step")
         self._step = self._brief["steps"][path] if path else self._brief["loaders"]
         self._assignment = {"surroundings": self._brief["surroundings"], **self._step}
         if self._brief["traced"]:
@@ -59,12 +63,12 @@ class Watcher:
             faulthandler.register(signal.SIGURG, stacks, all_threads=False)
         self._inherited_kib = memory_kib()["RssAnon"]
         self._pid = os.getpid()
-        threaded = spec.get("pieces_per_worker", 1) > 1
+        threaded = spec["role"] == "worker" and spec["pieces_per_worker"] > 1
         self._state = StateWatch(self._users, self._note, threaded)
         if spec["role"] == "worker" and self._step["watched"]:
             spec["start_in"] = self._step["decoy"]
 
-    def trace_ranks(self, request: dict[str, Any]) -> None:
+    def trace_ranks(self, request: MpiRequest) -> None:
         request["directory"] = self._in_copy(request["directory"])
         request["environment"]["TMPDIR"] = tempfile.gettempdir()
         if self._brief["traced"]:
@@ -79,8 +83,8 @@ class Watcher:
         if not self._step["watched"]:
             yield
             return
-        spec = place.spec
-        threads = spec.get("pieces_per_worker", 1)
+        spec = self._spec
+        threads = spec["pieces_per_worker"] if spec["role"] == "worker" else 1
         # A piece in a fork of its own cannot disturb another's settings or directory.
         fresh = os.getpid() != self._pid
         with self._lock:
@@ -90,7 +94,9 @@ class Watcher:
         if fresh:
             os.chdir(self._step["territory"]["directory"])
         self._local.piece = piece
-        cores = len(place.here().cores) if piece else spec["granted"]["cpus_per_task"]
+        cores = (
+            spec["granted"]["cpus_per_task"] if spec["role"] == "step" else len(place.here().cores)
+        )
         # A driver's Dask client has a thread of its own.
         cores = max(cores, threads) + ("lease" in spec)
         directory = os.getcwd()
@@ -140,7 +146,7 @@ class Watcher:
         """The resident samples memory; the kernel's high-water mark also catches a brief peak."""
         now = memory_kib()
         peak = (now["VmHWM"] - now["RssFile"] - now["RssShmem"] - self._inherited_kib) // 1024
-        spec = place.spec
+        spec = self._spec
         limit = self._step["memory_mib"]
         if spec["role"] == "worker":
             shares = max(len(place.here().cores) // spec["cores"], 1)

@@ -14,7 +14,7 @@ import resource
 import sys
 import time
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from watchbill.base.errors import Refusal
 from watchbill.base.text_files import write_atomically
@@ -29,6 +29,9 @@ from watchbill.process.entries import describe
 from watchbill.process.memory import memory_kib
 from watchbill.workdir import completion, pickles
 
+if TYPE_CHECKING:
+    from watchbill.base.types import StepSpec
+
 Verdict = dict[str, Any]
 
 _PICTURES = (".png", ".jpg", ".jpeg", ".svg", ".gif", ".webp")
@@ -40,7 +43,7 @@ _RELATIVE_PATH = (
 
 
 def run_step(
-    spec: dict[str, Any],
+    spec: StepSpec,
     *,
     directory: str | None = None,
     logger: logging.Logger | None = None,
@@ -74,7 +77,7 @@ def _directory_gone(home: str) -> Refusal:
 
 
 def _attempt(
-    step: Step, attempt: Attempt, spec: dict[str, Any], verdict: Verdict, directory: str
+    step: Step, attempt: Attempt, spec: StepSpec, verdict: Verdict, directory: str
 ) -> dict[str, Any] | None:
     """Fills in the verdict, and returns what it rests on if that was observed."""
     home, facts = step.work_dir, vars(step)["_set_up"]
@@ -104,7 +107,7 @@ def _attempt(
     return attempt.basis()
 
 
-def _execute(step: Step, spec: dict[str, Any], inputs: Mapping[str, object]) -> None:
+def _execute(step: Step, spec: StepSpec, inputs: Mapping[str, object]) -> None:
     take_grant(step, spec["granted"])
     with watch.user_code(None):
         step.constrain_resources(place.available_resources())

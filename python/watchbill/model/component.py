@@ -88,7 +88,7 @@ class Component:
 
     def get_available_resources(self) -> dict[str, Any]:
         """`cores`, `nodes`, `cores_per_node`, `gpus`, `gpus_per_node` and `mpi_allowed`."""
-        return place.available_resources()
+        return dict(place.available_resources())
 
     def run_parallel_command(
         self,

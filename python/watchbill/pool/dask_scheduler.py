@@ -9,7 +9,7 @@ from __future__ import annotations
 import asyncio
 import os
 import tempfile
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from distributed.scheduler import Scheduler
 
@@ -18,16 +18,19 @@ from watchbill.pool import dask_setup
 from watchbill.pool.facts import SPILL_PREFIX
 from watchbill.process import place
 
+if TYPE_CHECKING:
+    from watchbill.base.types import DaskSchedulerSpec
+
 _TASKS_TO_NAME = 5
 
 
-def run_scheduler(spec: dict[str, Any]) -> None:
+def run_scheduler(spec: DaskSchedulerSpec) -> None:
     async def serve() -> None:
-        with dask_setup.credentials(spec["key"]) as security:
+        with dask_setup.credentials(spec["dask"]["key"]) as security:
             scheduler = await LeaseScheduler(spec, security)
             scheduler.stop_periodic_callbacks()
             assert place.link is not None
-            place.link.send({"type": "ready", "contact": scheduler.address})
+            place.link.send({"type": "listening", "contact": scheduler.address})
             await scheduler.finished()
 
     dask_setup.configure_server_process()
@@ -37,9 +40,9 @@ def run_scheduler(spec: dict[str, Any]) -> None:
 
 
 class LeaseScheduler(dask_setup.LeaseServer, Scheduler):
-    def __init__(self, spec: dict[str, Any], security: Any) -> None:
+    def __init__(self, spec: DaskSchedulerSpec, security: Any) -> None:
         super().__init__(
-            host=dask_setup.listening_address(spec["host"]),
+            host=dask_setup.listening_address(spec["dask"]["host"]),
             security=security,
             dashboard=False,
         )

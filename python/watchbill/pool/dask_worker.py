@@ -14,7 +14,7 @@ import os
 import socket
 import threading
 from concurrent.futures import Future
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from distributed.comm.tcp import TLS
 from distributed.core import Server
@@ -30,11 +30,14 @@ from watchbill.process import place
 from watchbill.process.entries import flush_streams
 from watchbill.process.memory import memory_kib
 
+if TYPE_CHECKING:
+    from watchbill.base.types import DaskEndpoint, WorkerSpec
+
 _M_TRIM_THRESHOLD = -1  # from <malloc.h>
 _TRANSFER_SHARE = 0.1  # of the memory limit, for data on its way in from other workers
 
 
-def start(spec: dict[str, Any]) -> tuple[socket.socket, str]:
+def start(spec: WorkerSpec, endpoint: DaskEndpoint) -> tuple[socket.socket, str]:
     """Return the socket on which bundles will arrive, and the address that the driver calls."""
     dask_setup.configure_server_process()
     near, far = socket.socketpair()
@@ -42,8 +45,8 @@ def start(spec: dict[str, Any]) -> tuple[socket.socket, str]:
 
     async def serve() -> None:
         try:
-            with dask_setup.credentials(spec["key"]) as security:
-                worker = await LeaseWorker(spec, far, security)
+            with dask_setup.credentials(endpoint["key"]) as security:
+                worker = await LeaseWorker(spec, endpoint["host"], far, security)
                 address.set_result(worker.address)
                 await worker.finished()
         except Exception as error:
@@ -54,14 +57,15 @@ def start(spec: dict[str, Any]) -> tuple[socket.socket, str]:
 
 
 class LeaseWorker(dask_setup.LeaseServer, Worker):
-    def __init__(self, spec: dict[str, Any], tunnel: socket.socket, security: Any) -> None:
-        self._spec = spec
+    def __init__(self, spec: WorkerSpec, host: str, tunnel: socket.socket, security: Any) -> None:
+        self._listen_at = dask_setup.listening_address(host)
+        self._memory_mib = spec["memory_mib"]
         self._tunnel = tunnel
         self._running: list[str] = []
         self._inherited_bytes = _anonymous_bytes()
         super().__init__(
-            dask_setup.listening_address(spec["host"]),  # until `join` names the scheduler
-            name=f"{spec['node']}-{spec['worker']}",
+            self._listen_at,  # until `join` names the scheduler
+            name=f"{place.here().node}-{spec['worker']}",
             nthreads=spec["pieces_per_worker"],
             security=security,
             memory_limit=0,  # until `join`, because a limit makes a directory to spill into
@@ -71,8 +75,7 @@ class LeaseWorker(dask_setup.LeaseServer, Worker):
 
     async def start_unsafe(self) -> LeaseWorker:
         await Server.start_unsafe(self)
-        address = dask_setup.listening_address(self._spec["host"])
-        await self.listen(address, **self.security.get_listen_args("worker"))
+        await self.listen(self._listen_at, **self.security.get_listen_args("worker"))
         self.ip = self.host
         self.state.address = self.address
         return self
@@ -91,7 +94,7 @@ class LeaseWorker(dask_setup.LeaseServer, Worker):
         """Start to take Dask's tasks."""
         self.use_directory(os.path.join(scratch, str(self.name)))
         os.makedirs(self.local_directory)
-        limit = (self._spec["memory_mib"] or 0) << 20
+        limit = self._memory_mib << 20
         self.memory_manager = WorkerMemoryManager(
             self, nthreads=self.state.nthreads, memory_limit=limit
         )

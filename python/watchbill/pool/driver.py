@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import concurrent.futures
 import contextlib
+import dataclasses
 import functools
 import os
 import threading
 import time
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from watchbill import _core
@@ -26,8 +27,10 @@ from watchbill.pool.roster import Roster
 if TYPE_CHECKING:
     import distributed
 
+    from watchbill.base.types import LeaseTerms
     from watchbill.pool.future import Future
     from watchbill.pool.mapping import Map
+    from watchbill.process.standalone import Standalone
 
 _MOST_FAILURES_RECORDED = 100
 _SECONDS_BETWEEN_SIGNAL_CHECKS = 0.1
@@ -44,18 +47,19 @@ os.register_at_fork(after_in_child=_disown_all)
 
 
 class Driver:
+    """Every pool starts here. A `wb.Pool` also gives the scheduler that it started for itself."""
+
     def __init__(
         self,
         link: _core.Link,
-        terms: dict[str, Any],
-        *,
-        step: str | None,
+        terms: LeaseTerms,
         receipts: Receipts,
-        began: float,
-        on_close: Callable[[], None] | None = None,
+        scheduler: Standalone | None = None,
     ) -> None:
+        began = scheduler.began if scheduler else time.monotonic()
         self.terms = terms
         self.receipts = receipts
+        self.options = Options(retries=terms["retries"])
         self.exchange = _core.Exchange(terms, link)
         self.groups = functools.lru_cache(64)(functools.partial(Groups, self))
         self.tolerant = terms["retries"] > 0  # whether any work was to outlive a lost worker
@@ -63,8 +67,8 @@ class Driver:
         self.first_failures: list[tuple[BaseException, str]] = []  # of those, each with one line
 
         self._link = link
-        self._step = step
-        self._on_close = on_close
+        self._step = terms.get("step")
+        self._scheduler = scheduler
         self._recorded = 0
         self._disowned = False
         self._maps: set[Map] = set()
@@ -113,24 +117,14 @@ class Driver:
     def subject(self, piece: str) -> str:
         return f"piece '{piece}' of {self.owner}" if self._step else f"piece '{piece}'"
 
-    def options(self) -> Options:
-        return Options(retries=self.terms["retries"])
-
     def lease(self) -> Lease:
         nodes = [worker["node"] for worker in self.exchange.workers()]
-        return Lease(len(nodes), sorted(set(nodes)), self.terms["memory_per_worker_mib"])
+        return Lease(len(nodes), sorted(set(nodes)), self.terms.get("memory_per_worker"))
 
     def cost(self) -> Cost:
         if self._final_cost is not None:
             return self._final_cost
-        cost = self.exchange.cost()
-        return Cost(
-            start_seconds=self._start_seconds,
-            stop_seconds=0.0,
-            idle_core_seconds=max(cost["core_seconds"] - cost["busy_seconds"], 0.0),
-            workers_lost=self._roster.lost,
-            **cost,
-        )
+        return Cost.read({**self.exchange.cost(), "start_seconds": self._start_seconds})
 
     def begin_map(self, work: Map) -> None:
         self._maps.add(work)
@@ -156,15 +150,21 @@ class Driver:
         subject = self.subject(target._group.label(piece))
         self._fail(target, target._group, piece, failures.noted(error, subject, stage), None, stage)
 
-    def _failed(self, target: Future[Any] | Map | None, first: int, count: int, facts: Any) -> None:
+    def _failed(
+        self,
+        target: Future[Any] | Map | None,
+        first: int,
+        count: int,
+        facts: _core.Failure | BaseException,
+    ) -> None:
         if isinstance(facts, BaseException):
             assert target is not None
             return self._fail_here(target, first, facts, "receiving")
-        group = facts["group"]
-        if facts["cause"] == "unfit":
+        group = facts.group
+        if facts.cause == "unfit":
             lease = self.lease()
             where = ", ".join(lease.nodes) or "no node"
-            facts["detail"] = (
+            facts.detail = (
                 f"{group.asked}, but the pool can get no more workers than its {lease.workers} "
                 f"on {where}"
             )
@@ -172,7 +172,7 @@ class Driver:
             if piece < first + _MOST_FAILURES_RECORDED:  # a map raises only its first error
                 label = group.label(piece)
                 error = failures.error_for(facts, label, self.subject(label))
-            self._fail(target, group, piece, error, facts["node"], facts["cause"])
+            self._fail(target, group, piece, error, facts.node, facts.cause)
 
     def _fail(
         self,
@@ -187,8 +187,16 @@ class Driver:
             label, line = group.label(piece), failures.summary(error)
             if self._recorded < _MOST_FAILURES_RECORDED:
                 self._recorded += 1
-                facts = {"piece": label, "node": node or None, "cause": cause, "error": line}
-                self._link.send({"type": "event", "event": "piece_failed", **facts})
+                self._link.send(
+                    {
+                        "type": "event",
+                        "event": "piece_failed",
+                        "piece": label,
+                        "node": node or None,
+                        "cause": cause,
+                        "error": line,
+                    }
+                )
             if not group.may_fail:
                 where = f" on {node}" if node else ""
                 self._note(error, f"{self.subject(label)} failed{where}: {line}")
@@ -276,14 +284,19 @@ class Driver:
     def _release(self) -> None:
         began = time.monotonic()
         self.exchange.stop()
-        self._final_cost = cost = self.cost()
+        self._final_cost = self.cost()
         try:
-            closed = self._roster.close(self.exchange.cost())
+            if whole := self._roster.close(self.exchange.cost()):
+                self._final_cost = Cost.read(whole)
         finally:
-            if self._on_close is not None:
-                self._on_close()
-        own = {"start_seconds": cost.start_seconds, "stop_seconds": time.monotonic() - began}
-        self._final_cost = Cost.read({**vars(cost), **closed, **({} if self._step else own)})
+            if self._scheduler:
+                self._scheduler.close()
+        if self._scheduler:  # starting and stopping it are part of the cost
+            self._final_cost = dataclasses.replace(
+                self._final_cost,
+                start_seconds=self._start_seconds,
+                stop_seconds=time.monotonic() - began,
+            )
         self._deliverer.join()
         self.groups.cache_clear()
         self.exchange.release()

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import dataclasses
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from watchbill.base.types import LeaseCost
 
 SPILL_PREFIX = "dask-spill-"  # of the directories that Dask spills into
 
@@ -35,5 +38,15 @@ class Cost(_Facts):
     advice: list[str]
 
     @classmethod
-    def read(cls, fields: dict[str, Any]) -> Cost:
-        return cls(**{field.name: fields[field.name] for field in dataclasses.fields(cls)})
+    def read(cls, cost: LeaseCost) -> Cost:
+        return cls(
+            start_seconds=cost["start_seconds"],
+            stop_seconds=cost["stop_seconds"],
+            core_seconds=cost["core_seconds"],
+            busy_seconds=cost["busy_seconds"],
+            idle_core_seconds=cost["idle_core_seconds"],
+            bytes_moved=cost["bytes_moved"],
+            workers_lost=cost["workers_lost"],
+            pieces=cost["pieces"],
+            advice=cost["advice"],
+        )

@@ -5,10 +5,14 @@ from __future__ import annotations
 import pickle
 import traceback
 from concurrent.futures import BrokenExecutor
-from typing import Any
+from typing import TYPE_CHECKING
 
+from watchbill import _core
 from watchbill.base.errors import Refusal
 from watchbill.pool import pickling
+
+if TYPE_CHECKING:
+    from watchbill.base.types import WorkerLoss
 
 _LONGEST_SUMMARY = 1000
 
@@ -94,11 +98,11 @@ def noted(error: BaseException, subject: str, stage: str, node: str | None = Non
     return error
 
 
-def error_for(facts: dict[str, Any], piece: str, subject: str) -> BaseException:
-    """What the dispatcher's `facts` about a failed piece come to. `subject` names it in full."""
-    node, cause, detail = facts["node"], facts["cause"], facts["detail"]
+def error_for(facts: _core.Failure, piece: str, subject: str) -> BaseException:
+    """The error for a piece that the dispatcher has failed. `subject` names the piece in full."""
+    node, cause, detail = facts.node, facts.cause, facts.detail
     if cause == "raised":
-        error, stage = _unpack(facts["exception"])
+        error, stage = _unpack(facts.exception)
         return noted(error, subject, stage, node)
     if cause == "broken":
         return BrokenExecutor(f"{subject} could not finish: {detail}")
@@ -108,17 +112,18 @@ def error_for(facts: dict[str, Any], piece: str, subject: str) -> BaseException:
             "ask for less or for a node in pool.lease.nodes, or give the pool more workers",
         )
     worker = f"its worker on {node} {detail}"
-    if facts["running"]:
+    if facts.running:
         return WorkerLost(f"{subject} failed: {worker}", piece, node, cause, piece)
-    if culprit := facts["culprit"]:
+    if culprit := facts.culprit:
         message = f"{subject} ran, but its result was lost: {worker} while running '{culprit}'"
         return WorkerLost(message, piece, node, cause, culprit)
     return WorkerLost(f"{subject} may have run, but was not answered: {worker}", piece, node, cause)
 
 
-def loss_of(message: dict[str, Any], owner: str) -> WorkerLost:
+def loss_of(message: WorkerLoss, owner: str) -> WorkerLost:
     """For a `worker_lost` that no piece is to blame for, though a task of Dask's may be."""
-    node, tasks = message["node"], (message.get("status_block") or {}).get("dask_tasks") or None
+    node, status = message["node"], message.get("status_block")
+    tasks = (status["dask_tasks"] or None) if status else None
     doing = f" while running Dask's task {tasks}" if tasks else ""
     text = f"a worker of {owner} on {node} {message['detail']}{doing}"
     return WorkerLost(text, tasks, node, message["cause"], tasks)

@@ -15,11 +15,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import cloudpickle
 
 from watchbill import _core
+from watchbill.base.errors import Refusal
 from watchbill.pool.failures import noted
 from watchbill.pool.options import Options
 from watchbill.pool.witness import witness_of
 
 if TYPE_CHECKING:
+    from watchbill.base.types import GroupSettings
     from watchbill.pool.driver import Driver
 
 _MOST_GROUPS = 128
@@ -91,7 +93,9 @@ class Groups:
     ) -> _core.Group:
         driver, options = self._driver, self._options
         name = options.name or name
-        options.require_room(driver.terms, driver.subject(name))
+        numbered = options.name is None
+        settings = options.settings({"name": name, "numbered": numbered, "first_item": first_item})
+        self._require_room(settings, driver.subject(name))
         driver.tolerant |= bool(options.retries or options.may_fail)
         try:
             pickled = _pickled(function)
@@ -101,7 +105,7 @@ class Groups:
         definition = Definition(
             function=pickled,
             name=name,
-            numbered=options.name is None,
+            numbered=numbered,
             first_item=first_item,
             single=single,
             carried=carried,
@@ -110,16 +114,22 @@ class Groups:
             path=[os.path.abspath(entry) for entry in sys.path],
         )
         self._bytes += len(definition.function)
-        settings = {
-            **options._replace(outputs=None)._asdict(),
-            "name": name,
-            "numbered": definition.numbered,
-            "first_item": first_item,
-            "node": options.node or "",
-            "alone": options.is_alone(driver.terms),
-            "asked": options.asked(),
-        }
         return driver.exchange.define(pickle.dumps(definition), settings)
+
+    def _require_room(self, settings: GroupSettings, subject: str) -> None:
+        nodes = [node["name"] for node in self._driver.terms["nodes"]]
+        if (node := settings["node"]) and node not in nodes:
+            from watchbill.base.spelling import suggest
+
+            raise Refusal(
+                f"{subject} asks for the node '{node}', which is not in this allocation",
+                suggest(node, nodes),
+            )
+        if why := self._driver.exchange.why_too_large(settings):
+            raise Refusal(
+                f"{subject} {why}",
+                "ask for less, or declare more workers, memory or gpus for the pool",
+            )
 
     def _keeps_coming(self, function: object) -> bool:
         """Looking for a witness costs more than pickling once, so it is tried ever less often."""

@@ -1,4 +1,4 @@
-"""What a piece may ask for, and whether a lease could ever give it."""
+"""The options that a piece may be given, and the checks on their values."""
 
 from __future__ import annotations
 
@@ -6,10 +6,13 @@ import math
 import numbers
 import os
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from watchbill import _core
 from watchbill.base.errors import Refusal
+
+if TYPE_CHECKING:
+    from watchbill.base.types import GroupSettings, Naming
 
 StrPath = str | os.PathLike[str]
 Outputs = StrPath | Iterable[StrPath]
@@ -42,57 +45,19 @@ class Options(NamedTuple):
         }
         return self._replace(**checked)
 
-    def is_alone(self, lease: dict[str, Any]) -> bool:
-        """Whether such a piece must have its worker to itself."""
-        wide = self.cores > lease["cores_per_worker"] // lease["pieces_per_worker"]
-        return bool(wide or self.memory or self.gpus or self.timeout or self.fresh)
-
-    def asked(self) -> str:
-        size = _resources(self.cores, self.memory, self.gpus) or "a worker"
-        return f"{size} on {self.node or 'one node'}"
-
-    def require_room(self, lease: dict[str, Any], subject: str) -> None:
-        nodes = [node for node in lease["nodes"] if self.node in (None, node["name"])]
-        if not nodes:
-            from watchbill.base.spelling import suggest
-
-            assert self.node is not None
-            raise Refusal(
-                f"{subject} asks for the node '{self.node}', which is not in this allocation",
-                suggest(self.node, (node["name"] for node in lease["nodes"])),
-            )
-        rooms = [_room_on(node, lease) for node in nodes]
-        asked = self.cores, self.memory, self.gpus
-        if not any(all(map(int.__le__, asked, room)) for room in rooms):
-            cores, memory, gpus = max(rooms)
-            raise Refusal(
-                f"{subject} asks for {self.asked()}, but the pool's workers there could have at "
-                f"most {_resources(cores, memory, 0)} and {_count(gpus, 'GPU')} between them",
-                "ask for less, or declare more workers, memory or gpus for the pool",
-            )
-
-
-def _room_on(node: dict[str, Any], lease: dict[str, Any]) -> tuple[int, int, int]:
-    """The cores, memory and GPUs of as many of the lease's workers as the node could hold."""
-    cores = lease["cores_per_worker"]
-    workers = min(lease["workers"], node["cores"] // cores)
-    if declared := lease["memory_per_worker_mib"]:
-        workers = min(workers, node["memory_mib"] // declared)
-    memory = (
-        declared * workers if declared else node["memory_mib"] * cores * workers // node["cores"]
-    )
-    return cores * workers, memory, min(lease["gpus"], node["gpus"])
-
-
-def _count(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
-
-
-def _resources(cores: int, memory: int, gpus: int) -> str:
-    parts = (_count(cores, "core"), _core.format_size(memory), _count(gpus, "GPU"))
-    return ", ".join(
-        part for part, amount in zip(parts, (cores, memory, gpus), strict=True) if amount
-    )
+    def settings(self, naming: Naming) -> GroupSettings:
+        """The options that concern the dispatcher."""
+        return {
+            "naming": naming,
+            "node": self.node or "",
+            "cores": self.cores,
+            "memory": self.memory,
+            "gpus": self.gpus,
+            "timeout": self.timeout,
+            "retries": self.retries,
+            "fresh": self.fresh,
+            "may_fail": self.may_fail,
+        }
 
 
 def _refuse(key: str, value: object, wanted: str) -> Refusal:

@@ -6,12 +6,13 @@ import concurrent.futures
 import contextlib
 import threading
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from watchbill import _core
 from watchbill.pool import failures
 
 if TYPE_CHECKING:
+    from watchbill.base.types import LeaseCost, LeaseTerms, ToProcess, WorkerJoined
     from watchbill.pool.dask_engine import Tunnels
 
 _SECONDS_FOR_THE_MINIMUM = 60
@@ -23,10 +24,9 @@ Loss = concurrent.futures.Future[BaseException]
 
 class Roster:
     def __init__(
-        self, link: _core.Link, exchange: _core.Exchange, terms: dict[str, Any], owner: str
+        self, link: _core.Link, exchange: _core.Exchange, terms: LeaseTerms, owner: str
     ) -> None:
-        self.engine: str = terms["engine"]
-        self.lost = 0
+        self.engine = terms["engine"]
         self.trouble: str | None = None  # why the lease can run nothing more
         self._link = link
         self._exchange = exchange
@@ -35,10 +35,10 @@ class Roster:
         self._tunnels: Tunnels | None = None
         self._changed = threading.Condition()
         self._joined = 0
-        self._dask_ready: dict[str, Any] | None = None
+        self._dask_ready: tuple[str, list[str]] | None = None  # its scheduler and workers
         self._dask_loss: Loss | None = None
         self._dask_workers: set[int] = set()  # those of the latest block that are still here
-        self._cost: dict[str, Any] = {}
+        self._cost: LeaseCost | None = None
         self._thread = threading.Thread(target=self._listen, name="watchbill-lease", daemon=True)
         self._thread.start()
 
@@ -59,28 +59,27 @@ class Roster:
     ) -> Iterator[tuple[str, list[str], Loss]]:
         """Freezes the lease on Dask. Gives its scheduler, its workers, and their first loss."""
         self._dask_ready = None
-        self._link.send({"type": "use_dask"})
+        self._link.send({"type": "use_dask", "wanted": True})
         try:
             with self._changed:
                 self._changed.wait_for(lambda: self._dask_ready or self.trouble)
             self._raise_trouble()
-            ready: Any = self._dask_ready
-            assert self._dask_loss is not None
-            yield ready["address"], ready["contacts"], self._dask_loss
+            assert self._dask_ready is not None and self._dask_loss is not None
+            yield *self._dask_ready, self._dask_loss
         finally:
             loss, self._dask_loss = self._dask_loss, None
             if loss is None or not loss.done() or self.trouble:
-                self._link.send({"type": "end_dask"})
+                self._link.send({"type": "use_dask", "wanted": False})
             else:
                 # After a loss the run replaces the other workers too, so they must hold no piece.
                 with at_rest(), self._changed:
-                    self._link.send({"type": "end_dask"})
+                    self._link.send({"type": "use_dask", "wanted": False})
                     self._changed.wait_for(
                         lambda: not self._dask_workers or self.trouble, _SECONDS_FOR_THE_MINIMUM
                     )
 
-    def close(self, cost: dict[str, Any]) -> dict[str, Any]:
-        """Returns once the workers are gone, with the run's account of the cost."""
+    def close(self, cost: LeaseCost) -> LeaseCost | None:
+        """Returns once the workers are gone, with the whole cost unless the run is gone too."""
         self._link.send({"type": "close_lease", "cost": cost})
         self._thread.join()
         if self._tunnels is not None:
@@ -93,7 +92,7 @@ class Roster:
 
     def _listen(self) -> None:
         while (message := self._link.receive()) is not None:
-            if message["type"] == "lease_closed":
+            if message["type"] == "close_lease":
                 self._cost = message["cost"]
                 return
             try:
@@ -104,29 +103,30 @@ class Roster:
                 self._changed.notify_all()
         self._break("the pool's scheduler is gone")
 
-    def _hear(self, message: dict[str, Any]) -> None:
+    def _hear(self, message: ToProcess) -> None:
         match message["type"]:
             case "worker_joined":
                 self._exchange.join(message, self._connect(message))
                 self._joined += 1
             case "worker_lost":
-                self.lost += 1
                 self._exchange.hear(message)
                 self._dask_workers.discard(message["worker"])
                 self._fail_dask(failures.loss_of(message, self._owner))
-            case "worker_retired" | "drain" | "lease_final":
+            case "worker_retired" | "drain":
                 self._exchange.hear(message)
-                self._dask_workers.discard(message.get("worker", 0))
+                self._dask_workers.discard(message["worker"])
+            case "lease_final":
+                self._exchange.hear(message)
             case "dask_ready":
                 contacts = {each["worker"]: each["contact"] for each in self._exchange.workers()}
                 present = [contacts[worker] for worker in message["workers"] if worker in contacts]
                 self._dask_workers = contacts.keys() & message["workers"]
                 self._dask_loss = Loss()
-                self._dask_ready = {**message, "contacts": present}
+                self._dask_ready = message["address"], present
             case "lease_failed":
                 self._break(message["error"])
 
-    def _connect(self, worker: dict[str, Any]) -> int:
+    def _connect(self, worker: WorkerJoined) -> int:
         self.engine = worker["engine"]
         if self.engine == "embedded":
             return _core.call_worker(worker["contact"])

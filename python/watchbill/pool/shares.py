@@ -8,7 +8,7 @@ import pickle
 import signal
 import warnings
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import cloudpickle
 
@@ -16,53 +16,56 @@ from watchbill import _core
 from watchbill.pool import failures
 from watchbill.process import entries, place
 
+if TYPE_CHECKING:
+    from watchbill.base.types import PieceGrant
+
 
 def with_grant(
     loop: _core.WorkerLoop,
-    grant: dict[str, Any],
+    grant: PieceGrant,
     function: Callable[..., Any],
     /,
     *args: Any,
     **kwargs: Any,
 ) -> Any:
-    own = place.spec
+    own = place.setup
+    assert own is not None
     mask = ",".join(own["gpus"])
     # Whichever vendor's variable shows this worker its devices is the one to widen.
     masks = [name for name, value in own["environment"].items() if mask and value == mask]
-    wide = {
-        "cpus": grant["cpus"],
-        "threads": grant["threads"] or own["threads"],
-        "environment": dict.fromkeys(masks, ",".join(dict.fromkeys(grant["gpus"]))),
-    }
+    threads = grant["threads"] or own["threads"]
+    devices = ",".join(dict.fromkeys(grant["gpus"]))
     loop.limit_memory(grant["memory"])
     place.local.cores, place.local.gpus = grant["cpus"], grant["gpus"]
     try:
-        _enter(wide, wide["threads"] != own["threads"])
+        _enter(grant["cpus"], dict.fromkeys(masks, devices), threads, threads != own["threads"])
         return function(*args, **kwargs)
     finally:
-        _enter(own, wide["threads"] != own["threads"])
+        _enter(own["cpus"], own["environment"], own["threads"], threads != own["threads"])
         place.local.cores = place.local.gpus = None
         loop.limit_memory(0)
 
 
-def _enter(settings: dict[str, Any], threads_change: bool) -> None:
+def _enter(
+    cpus: list[int], environment: dict[str, str | None], threads: int, threads_change: bool
+) -> None:
     if threads_change:
         place.find_thread_pools()  # a piece may have loaded more
-    place.enter(settings)
-    for thread in os.listdir("/proc/self/task") if settings["cpus"] else ():
+    place.enter(cpus, environment, threads)
+    for thread in os.listdir("/proc/self/task") if cpus else ():
         with contextlib.suppress(ProcessLookupError):
-            os.sched_setaffinity(int(thread), settings["cpus"])
+            os.sched_setaffinity(int(thread), cpus)
 
 
 def in_new_fork(call: Callable[[], Any], at_end: Callable[[], None]) -> Any:
-    """If the fork dies, so does this worker, in the same way: there is one road to blame."""
+    """If the fork dies, this worker dies in the same way, so the loss is reported as any other."""
     with open(_core.memory_file("watchbill-result"), "w+b") as file:
         entries.flush_streams()
         with warnings.catch_warnings(action="ignore"):  # of our threads, which the fork never needs
             pid = os.fork()
         if pid == 0:
             try:
-                place.enter({"threads": int(os.environ.get("OMP_NUM_THREADS", 1))})
+                place.enter([], {}, int(os.environ.get("OMP_NUM_THREADS", 1)))
                 file.write(_outcome(call))
                 file.flush()
                 at_end()

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import atexit
+import os
 import sys
-import time
 import weakref
 from collections.abc import Iterable
 from types import ModuleType
@@ -16,7 +16,7 @@ from watchbill.model.resources import Resources, Size, request_of
 from watchbill.pool.driver import Driver, drivers
 from watchbill.pool.executor import Executor
 from watchbill.pool.options import Receipts
-from watchbill.process.standalone import open_run
+from watchbill.process.standalone import Standalone
 
 if TYPE_CHECKING:
     from watchbill.model.shared import Shared
@@ -54,7 +54,6 @@ class Pool(Executor):
         memory_per_node: Size | None = None,
         gpus_per_node: int | None = None,
     ) -> None:
-        began = time.monotonic()
         if engine not in (None, "embedded", "dask"):
             raise Refusal(f"there is no engine {engine!r}", "choose 'embedded' or 'dask'")
         resources = Resources()
@@ -77,26 +76,24 @@ class Pool(Executor):
         modules = [preload] if isinstance(preload, str) else list(preload or ())
         if inputs:  # or each worker would import for itself what it needs to read them
             modules += [name for name in _INPUT_READERS if name in sys.modules]
-        run = open_run(
+        node_memory = None if memory_per_node is None else _core.parse_size(str(memory_per_node))
+        run = Standalone(
             {
+                "type": "start_pool",
+                "path": [os.path.abspath(entry) for entry in sys.path],
+                "preload": [getattr(module, "__name__", str(module)) for module in modules],
                 "step": step,
                 "shared": list(inputs.values()),
-                "preload": [getattr(module, "__name__", module) for module in modules],
-                "local_nodes": local_nodes,
-                "cores_per_node": cores_per_node,
-                "memory_per_node": memory_per_node and _core.parse_size(str(memory_per_node)),
-                "gpus_per_node": gpus_per_node,
+                "pretence": {
+                    "nodes": local_nodes,
+                    "cores_per_node": cores_per_node,
+                    "memory_per_node": node_memory,
+                    "gpus_per_node": gpus_per_node,
+                },
             }
         )
-        driver = Driver(
-            run.link,
-            run.lease,
-            step=None,
-            receipts=Receipts(None, since=run.imports_began),
-            began=began,
-            on_close=run.close,
-        )
-        super().__init__(driver, driver.options())
+        driver = Driver(run.link, run.terms, Receipts(None, since=run.imports_began), run)
+        super().__init__(driver, driver.options)
         weakref.finalize(self, driver.shutdown, wait=False).atexit = False  # type: ignore[misc]
 
 

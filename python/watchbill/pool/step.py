@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import logging
-import time
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor
-from typing import Any
+from typing import TYPE_CHECKING
 
 from watchbill.pool import failures
 from watchbill.pool.driver import Driver
@@ -15,22 +14,23 @@ from watchbill.pool.executor import Executor
 from watchbill.pool.options import Receipts
 from watchbill.process import place
 
+if TYPE_CHECKING:
+    from watchbill.base.types import StepSpec
+
 
 @contextlib.contextmanager
 def step_pool(
-    spec: dict[str, Any], logger: logging.Logger, work_dir: str, basis: object = None
+    spec: StepSpec, logger: logging.Logger, work_dir: str, basis: object = None
 ) -> Iterator[Executor]:
     """Leaving the block waits for every piece, and raises if one failed, looked at or not.
 
     For `basis`, see `Receipts`.
     """
-    assert place.link is not None
-    receipts = Receipts(str(work_dir), basis)
-    driver = Driver(
-        place.link, spec["lease"], step=spec["path"], receipts=receipts, began=time.monotonic()
-    )
+    terms = spec.get("lease")
+    assert place.link is not None and terms is not None
+    driver = Driver(place.link, terms, Receipts(str(work_dir), basis))
     try:
-        yield Executor(driver, driver.options())
+        yield Executor(driver, driver.options)
         driver.shutdown()
     except BaseException as error:
         driver.abort()

@@ -23,26 +23,26 @@ from watchbill.pool.shares import in_new_fork, with_grant
 from watchbill.process import place, watch
 
 if TYPE_CHECKING:
+    from watchbill.base.types import PieceGrant, WorkerSpec
     from watchbill.observing.pieces import PieceWatch
 
 
-def run_worker(spec: dict[str, Any]) -> None:
+def run_worker(spec: WorkerSpec) -> None:
     assert place.link is not None
-    os.chdir(spec.get("start_in", spec["directory"]))
+    os.chdir(spec.get("start_in") or spec["directory"])
     if not spec["outside_driver"]:  # the step's own process makes it, and removes it
         from watchbill.base.scratch import SCRATCH
 
         os.environ["TMPDIR"] = tempfile.tempdir = f"{spec['directory']}/{SCRATCH}"
-    ready = {"type": "ready", "pid": os.getpid()}
-    if spec["engine"] == "dask":
+    if endpoint := spec.get("dask"):
         from watchbill.pool import dask_worker
 
-        tunnel, contact = dask_worker.start(spec)
-        place.link.send({**ready, "contact": contact})
+        tunnel, contact = dask_worker.start(spec, endpoint)
+        place.link.send({"type": "listening", "contact": contact})
         socket = tunnel.detach()
     else:
         door = _core.Door()
-        place.link.send({**ready, "contact": door.contact})
+        place.link.send({"type": "listening", "contact": door.contact})
         socket = door.admit()
     if journal.run_began:
         journal.start(spec["directory"], journal.run_began, everywhere=True, forwards=True)
@@ -52,12 +52,12 @@ def run_worker(spec: dict[str, Any]) -> None:
 class Worker:
     """Its public methods, but for `serve`, are the loop's hooks."""
 
-    def __init__(self, socket: int, spec: dict[str, Any]) -> None:
-        self._threads: int = spec["pieces_per_worker"]
+    def __init__(self, socket: int, spec: WorkerSpec) -> None:
+        self._threads = spec["pieces_per_worker"]
         self._guard = Guard()
         self.note_variable = self._guard.note_variable
         self.judge = self._guard.judge
-        tunnelled = spec["engine"] == "dask"
+        tunnelled = "dask" in spec
         self._loop = _core.WorkerLoop(socket, place.status_block, self._threads, tunnelled, self)
         self._output = Output(self._loop)
         self.attend = self._output.end_lines
@@ -122,8 +122,8 @@ class Worker:
     def _fresh(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         return in_new_fork(functools.partial(function, *args, **kwargs), self._output.end_lines)
 
-    def granted(self, function: Callable[..., Any], grant: dict[str, Any]) -> Callable[..., Any]:
-        if len(grant["gpus"]) > len(place.spec["gpus"]):
+    def granted(self, function: Callable[..., Any], grant: PieceGrant) -> Callable[..., Any]:
+        if place.setup and len(grant["gpus"]) > len(place.setup["gpus"]):
             # A GPU runtime reads its mask once, and must not be left holding the others' devices.
             function = functools.partial(self._fresh, function)
         return functools.partial(with_grant, self._loop, grant, function)

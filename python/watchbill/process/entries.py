@@ -7,14 +7,14 @@ import importlib
 import os
 import sys
 from collections.abc import Callable
+from typing import TYPE_CHECKING, Unpack
 
 from watchbill.base.errors import Refusal
 
-_PACKAGE = os.path.dirname(os.path.dirname(__file__))
+if TYPE_CHECKING:
+    from watchbill.base.types import EnvironmentChange, Refused
 
-
-def locations() -> dict[str, str]:
-    return {"executable": sys.executable, "package": _PACKAGE}
+PACKAGE = os.path.dirname(os.path.dirname(__file__))
 
 
 def find(entry: str) -> Callable[..., object]:
@@ -24,18 +24,18 @@ def find(entry: str) -> Callable[..., object]:
     return function
 
 
-def call(entry: str, keywords: dict[str, object]) -> dict[str, object]:
+def call(entry: str, keywords: dict[str, object]) -> tuple[object, Refused | None]:
     return attempt(lambda: find(entry)(**keywords))
 
 
-def attempt(action: Callable[[], object]) -> dict[str, object]:
-    """The action's value, or whatever it raised as a cause and a hint."""
+def attempt(action: Callable[[], object]) -> tuple[object, Refused | None]:
+    """The action's value, or else whatever it raised, as a cause and a hint."""
     try:
-        return {"value": action()}
+        return action(), None
     except Refusal as refusal:
-        return {"cause": refusal.cause, "hint": refusal.hint}
+        return None, {"type": "refused", "cause": refusal.cause, "hint": refusal.hint}
     except BaseException as error:
-        return {"cause": describe(error), "hint": ""}
+        return None, {"type": "refused", "cause": describe(error), "hint": ""}
     finally:
         flush_streams()
 
@@ -45,7 +45,7 @@ def describe(error: BaseException) -> str:
     import traceback
 
     ours = (
-        _PACKAGE + os.sep,
+        PACKAGE + os.sep,
         "<frozen importlib",
         importlib.__file__,
         contextlib.__file__,
@@ -64,9 +64,9 @@ def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}\n{''.join(whole.format()).rstrip()}"
 
 
-def edit_environment(edits: dict[str, str | None]) -> None:
+def edit_environment(**change: Unpack[EnvironmentChange]) -> None:
     """A variable with no value is removed."""
-    for name, value in edits.items():
+    for name, value in change["edits"].items():
         if value is None:
             os.environ.pop(name, None)
         else:

@@ -8,11 +8,14 @@ import os
 import subprocess
 import threading
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 from watchbill.base.errors import Refusal
 from watchbill.observing import journal
 from watchbill.process import entries, place, watch
+
+if TYPE_CHECKING:
+    from watchbill.base.types import MpiRequest
 
 _one_at_a_time = threading.Lock()
 
@@ -48,8 +51,8 @@ def run_parallel(
     logger: logging.Logger | None = None,
 ) -> None:
     """Run the program to its end, with its output in the step's log. Raises if it fails."""
-    link = place.link
-    if link is None or place.spec.get("role") != "step" or "lease" in place.spec:
+    link, spec = place.link, place.spec
+    if link is None or spec is None or spec["role"] != "step" or "lease" in spec:
         raise Refusal(
             "an MPI program can be launched only from the run() of a running step",
             "give it a step of its own, with ntasks; inside a pool, run tools with wb.here().run()",
@@ -57,14 +60,14 @@ def run_parallel(
     words = [str(word) for word in args]
     if logger:
         logger.info("Running: %s", " ".join(words))
-    request: dict[str, Any] = {
+    request: MpiRequest = {
         "type": "launch",
         "args": words,
-        "ntasks": operator.index(ntasks),
-        "cpus_per_task": operator.index(cpus_per_task),
+        "tasks": operator.index(ntasks),
+        "cores_per_task": operator.index(cpus_per_task),
         "gpus": operator.index(gpus),
         "directory": os.path.abspath(directory),
-        "environment": _environment_edits() | place.thread_variables(openmp_threads),
+        "environment": {**_environment_edits(), **place.thread_variables(openmp_threads)},
     }
     if journal.setting:  # watchbill-rank then has each rank observed
         request["environment"][journal.DIRECTORY_VARIABLE] = journal.setting
@@ -75,7 +78,7 @@ def run_parallel(
         answer = link.receive()
     if answer is None:
         raise RuntimeError(f"the run ended while {words[0]} was running")
-    if "hint" in answer:
-        raise Refusal(answer["error"], answer["hint"])
-    if answer["error"]:
+    if answer["type"] == "refused":
+        raise Refusal(answer["cause"], answer["hint"])
+    if answer["type"] == "launched" and answer["error"]:
         raise LaunchFailed(answer["returncode"], words, answer["error"])

@@ -9,7 +9,7 @@ import signal
 import sys
 import threading
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 from watchbill import _core
 from watchbill.base.errors import Refusal
@@ -18,11 +18,13 @@ from watchbill.process import entries, watch
 if TYPE_CHECKING:
     import subprocess
 
+    from watchbill.base.types import AvailableResources, ProcessSetup, ProcessSpec, ProcessStart
     from watchbill.process.hazards import OpenFile
 
 # Set in each forked process; elsewhere they stay as they are here.
 link: _core.Link | None = None
-spec: dict[str, Any] = {}
+spec: ProcessSpec | None = None
+setup: ProcessSetup | None = None
 shared: dict[str, int] = {}
 status_block = 0
 
@@ -85,20 +87,19 @@ class Place(NamedTuple):
 
 def here() -> Place:
     """Where the calling step or piece is running."""
+    node, cpus, gpus = (setup["node"], setup["cpus"], setup["gpus"]) if setup else ("", [], [])
     return Place(
-        node=spec.get("node") or os.uname().nodename,
+        node=node or os.uname().nodename,
         pid=os.getpid(),
-        cores=tuple(
-            getattr(local, "cores", None) or spec.get("cpus") or sorted(os.sched_getaffinity(0))
-        ),
-        gpus=tuple(getattr(local, "gpus", None) or spec.get("gpus", ())),
+        cores=tuple(getattr(local, "cores", None) or cpus or sorted(os.sched_getaffinity(0))),
+        gpus=tuple(getattr(local, "gpus", None) or gpus),
         logger=getattr(local, "logger", None) or _plain_logger(),
     )
 
 
-def available_resources() -> dict[str, Any]:
+def available_resources() -> AvailableResources:
     """The running step's part of the allocation, in the form that Polaris steps expect."""
-    if "granted" not in spec:
+    if spec is None or spec["role"] != "step":
         raise Refusal("resources are known only while a step runs", "ask for them in run()")
     granted = spec["granted"]
     return {
@@ -134,12 +135,11 @@ def find_thread_pools() -> None:
                 pool.set_num_threads(1)
 
 
-def enter(settings: dict[str, Any]) -> None:
-    """Take on the `cpus`, `environment` and `threads` given, with random state of our own."""
-    if settings.get("cpus"):
-        os.sched_setaffinity(0, settings["cpus"])
-    entries.edit_environment(settings.get("environment", {}))
-    threads = settings.get("threads", 1)
+def enter(cpus: list[int], environment: dict[str, str | None], threads: int) -> None:
+    """Take on these CPUs, variables and library threads, with random state of our own."""
+    if cpus:
+        os.sched_setaffinity(0, cpus)
+    entries.edit_environment(edits=environment)
     if os.environ.get(_THREAD_VARIABLES[0]) != str(threads):
         os.environ.update(thread_variables(threads))
         if _thread_pools is not None:
@@ -174,32 +174,31 @@ def _open_log(path: str, fresh: bool) -> None:
     os.close(nothing)
 
 
-def _move_in() -> None:
-    if spec.get("log"):
-        _open_log(spec["log"], spec.get("fresh_log", False))
+def _apply(setup: ProcessSetup) -> None:
+    if setup["log"]:
+        _open_log(setup["log"], setup["fresh_log"])
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True)  # or a kill would lose what it printed last
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     for file in private_files:
         file.reopen()
-    enter(spec)
+    enter(setup["cpus"], setup["environment"], setup["threads"])
 
 
-def run_process(
-    entry: str, given: dict[str, Any], descriptor: int, address: int, inputs: dict[str, int]
-) -> None:
-    """All that a forked process does in Python: move in, call its entry, and send the outcome."""
-    global link, spec, shared, status_block
-    link, spec, shared, status_block = _core.Link(descriptor), given, inputs, address
+def run_process(**start: Unpack[ProcessStart]) -> None:
+    """All that a forked process does in Python: set up, call its entry, and send the outcome."""
+    global link, spec, setup, shared, status_block
+    link, spec, setup = _core.Link(start["link"]), start["spec"], start["setup"]
+    shared, status_block = start["shared"], start["status_block"]
     pid = os.getpid()
 
     def perform() -> object:
         nonlocal pid
-        _move_in()
-        watch.process_starting(spec)
+        _apply(start["setup"])
+        watch.process_starting(start["spec"])
         pid = os.getpid()
-        return entries.find(entry)(spec)
+        return entries.find(start["entry"])(start["spec"])
 
-    outcome = entries.attempt(perform)
-    if os.getpid() == pid:  # not a fork that the process spec made and let return
-        link.send({"type": "result", **outcome})
+    value, refusal = entries.attempt(perform)
+    if os.getpid() == pid:  # a child that the user's code forked may return here too
+        link.send({"type": "result", "value": value, "refusal": refusal})

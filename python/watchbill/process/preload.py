@@ -9,10 +9,14 @@ import importlib.util
 import os
 import sys
 from types import ModuleType
+from typing import TYPE_CHECKING, Unpack
 
 from watchbill import _core
 from watchbill.base.errors import Refusal
 from watchbill.process import entries, hazards, place
+
+if TYPE_CHECKING:
+    from watchbill.base.types import LateImports
 
 
 def import_file(module: str, file: str | None) -> ModuleType:
@@ -81,10 +85,10 @@ def _observing(imports: list[dict[str, str]]) -> contextlib.AbstractContextManag
     return ImportWatch(entry["module"] for entry in imports)
 
 
-def import_late(modules: list[str]) -> None:
+def import_late(**imports: Unpack[LateImports]) -> None:
     """Import what one kind of child needs, once, when the first of that kind is wanted."""
     with hazards.ThreadWatch() as watch:
-        for module in modules:
+        for module in imports["modules"]:
             importlib.import_module(module)
     _settle(watch)
 

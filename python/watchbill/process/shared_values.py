@@ -5,13 +5,16 @@ from __future__ import annotations
 import base64
 import os
 import threading
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from watchbill import _core
 from watchbill.base.errors import Refusal
 from watchbill.base.pickling import loads
 from watchbill.observing import calls, journal
 from watchbill.process import place, sealed, watch
+
+if TYPE_CHECKING:
+    from watchbill.base.types import LoaderSpec
 
 # By key: a value, and the journal of its loader if that was observed.
 _mapped: dict[str, tuple[Any, bytes | None]] = {}  # from the node's copy
@@ -50,7 +53,7 @@ def _load_here(recipe: bytes, name: str) -> Any:
         os.close(descriptor)
 
 
-def run_loader(spec: dict[str, Any]) -> None:
+def run_loader(spec: LoaderSpec) -> None:
     if watch.watcher is None:
         journal.start()
         calls.watch()

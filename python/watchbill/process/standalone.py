@@ -9,12 +9,15 @@ import signal
 import socket
 import sys
 import time
-from typing import Any
+from typing import TYPE_CHECKING
 
 from watchbill import _core
 from watchbill.base.errors import Refusal
 from watchbill.process import entries, hazards
 from watchbill.process.memory import memory_kib
+
+if TYPE_CHECKING:
+    from watchbill.base.types import StartPool
 
 _STOP_PATIENCE = 30  # seconds
 
@@ -22,7 +25,8 @@ _STOP_PATIENCE = 30  # seconds
 class Standalone:
     """The scheduler's process, and the link to it. It ends by itself when its caller does."""
 
-    def __init__(self, request: dict[str, Any]) -> None:
+    def __init__(self, request: StartPool) -> None:
+        self.began = time.monotonic()
         forkable = _is_forkable()
         self.imports_began = _process_began() if forkable else time.time_ns()
         ours, theirs = socket.socketpair()
@@ -31,8 +35,7 @@ class Standalone:
         self._owner = os.getpid()
         self.link = _core.Link(ours.detach())
         try:
-            path = [os.path.abspath(entry) for entry in sys.path]
-            self.link.send({"type": "request", "path": path, **request})
+            self.link.send(request)
             # In Python, so that Ctrl-C is heard while the nodes start.
             _wait_for(self.link, select.POLLIN, None)
             answer = self.link.receive()
@@ -43,7 +46,8 @@ class Standalone:
         except BaseException:
             self.close()
             raise
-        self.lease: dict[str, Any] = answer["lease"]
+        assert answer["type"] == "lease"
+        self.terms = answer
 
     def close(self) -> None:
         """Return once every process of the pool is gone."""
@@ -57,10 +61,6 @@ class Standalone:
         with contextlib.suppress(ChildProcessError):
             os.waitpid(self._pid, 0)
         self.link.close()
-
-
-def open_run(request: dict[str, Any]) -> Standalone:
-    return Standalone(request)
 
 
 def _wait_for(link: _core.Link, event: int, milliseconds: int | None) -> bool:
@@ -113,7 +113,7 @@ def _spawn(theirs: socket.socket) -> int:
     )
     return os.posix_spawn(
         sys.executable,
-        [sys.executable, "-P", "-c", program, os.path.dirname(entries.locations()["package"])],
+        [sys.executable, "-P", "-c", program, os.path.dirname(entries.PACKAGE)],
         os.environ,
         file_actions=[(os.POSIX_SPAWN_DUP2, theirs.fileno(), descriptor)],
         setsigmask=(),

@@ -20,7 +20,7 @@ using testing::IsSupersetOf;
 using testing::Not;
 
 Allowance allowance_of(const Allocation& allocation, int node) {
-  return Allowance::read(allocation.nodes.at(node).allowance);
+  return allocation.nodes.at(node).allowance;
 }
 
 class SlurmJob : public Surroundings {
@@ -118,9 +118,9 @@ TEST_F(PbsJob, StartsResidentsWithPalsAndKnowsThemByHostOrRank) {
             "mpiexec --no-transfer --cpu-bind none -n 2 --ppn 1 --hosts a.hsn,b.hsn "
             "--no-abort-on-failure resident");
   EXPECT_FALSE(shares_input(job));
-  EXPECT_EQ(identify(job, {{"host", "b.hostmgmt"}, {"rank", 0}}), NodeId{1});
-  EXPECT_EQ(identify(job, {{"host", "other"}, {"rank", 1}}), NodeId{1});
-  EXPECT_EQ(identify(job, {{"host", "other"}, {"rank", 2}}), std::nullopt);
+  EXPECT_EQ(identify(job, {"b.hostmgmt", 0}), NodeId{1});
+  EXPECT_EQ(identify(job, {"other", 1}), NodeId{1});
+  EXPECT_EQ(identify(job, {"other", 2}), std::nullopt);
 }
 
 TEST_F(PbsJob, OfOneNodeNeedsNoLauncher) {

@@ -70,7 +70,7 @@ using RealMachine = Surroundings;
 TEST_F(RealMachine, OffersExactlyTheMaskThatWeAreBoundTo) {
   const auto all = read_machine().affinity;
   bind_to({all.back()});
-  const Hardware narrowed = Json(probe_hardware(Json::object()));
+  const Hardware narrowed = Json(probe_hardware({}));
   bind_to(all);
   ASSERT_EQ(narrowed.cores.size(), 1);
   EXPECT_THAT(cpus_of(narrowed, {0}), ElementsAre(all.back()));

@@ -10,7 +10,7 @@ import contextlib
 import os
 import pickle
 import time
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from watchbill.adapters.polaris import machine, pickles
 from watchbill.adapters.polaris.markers import forget_verdict, mark_complete
@@ -22,6 +22,9 @@ from watchbill.lifecycle.waiting import await_files
 from watchbill.process import place, watch
 from watchbill.workdir.completion import AFTER_RUN
 
+if TYPE_CHECKING:
+    from watchbill.base.types import StepSpec
+
 
 def warm(work_dir: str) -> None:
     """Load the suite once for all the steps of a node, if there is no doubt which suite it is."""
@@ -30,7 +33,7 @@ def warm(work_dir: str) -> None:
             pickles.load(f"{work_dir}/{names[0]}.pickle")
 
 
-def run_step(spec: dict[str, Any]) -> Verdict:
+def run_step(spec: StepSpec) -> Verdict:
     started = time.monotonic()
     verdict: Verdict = {"execution": "pass", "error": None, "baseline": None, "properties": None}
     try:
@@ -39,7 +42,7 @@ def run_step(spec: dict[str, Any]) -> Verdict:
         task = suite.tasks[payload["task"]]
         step = task.steps[payload["step"]]
         forget_verdict(step.work_dir)
-        _prepare(suite, task, step, spec["available"])
+        _prepare(suite, task, step, dict(spec["available"]))
         _execute(task, step, spec)
         close_files(os.path.realpath(step.work_dir), step.outputs)
         judge(step, verdict)
@@ -65,7 +68,7 @@ def _prepare(suite: pickles.Suite, task: Any, step: Any, available: dict[str, An
     os.environ["PYTHONUNBUFFERED"] = "1"
 
 
-def _execute(task: Any, step: Any, spec: dict[str, Any]) -> None:
+def _execute(task: Any, step: Any, spec: StepSpec) -> None:
     from polaris.run import serial
 
     serial.complete_step_run = _hand_over

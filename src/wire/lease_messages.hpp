@@ -1,0 +1,172 @@
+// What a lease and its driver say to each other.
+#pragma once
+
+#include <vector>
+
+#include "base/fields.hpp"
+#include "base/ids.hpp"
+#include "base/units.hpp"
+
+namespace watchbill::wire {
+
+struct NodeSize {
+  std::string name;
+  int cores = 1;
+  MiB memory = 0;
+  int gpus = 0;
+  FIELDS(NodeSize, name, cores, memory, gpus)
+};
+
+// A step finds these in its process spec, and a wb.Pool gets them as the answer to its request.
+struct LeaseTerms {
+  static constexpr auto type = "lease";
+  std::optional<std::string> step;  // unset for a wb.Pool
+  std::string engine;
+  int workers = 1;
+  int min_workers = 1;
+  int granted = 0;  // how many workers it was admitted with
+  int cores_per_worker = 1;
+  int pieces_per_worker = 1;
+  int retries = 0;
+  std::optional<MiB> memory_per_worker;  // unset if no memory was declared
+  int gpus = 0;
+  std::vector<NodeSize> nodes;  // of the whole allocation
+  std::string key;
+  Seconds origin = 0;  // the Unix time from which events count
+  FIELDS(LeaseTerms, step, engine, workers, min_workers, granted, cores_per_worker,
+         pieces_per_worker, retries, memory_per_worker, gpus, nodes, key, origin)
+};
+
+// The driver counts the pieces, and the lease adds its own figures as it closes.
+struct LeaseCost {
+  Seconds start_seconds = 0;
+  Seconds stop_seconds = 0;
+  Seconds core_seconds = 0;
+  Seconds busy_seconds = 0;
+  Seconds idle_core_seconds = 0;
+  std::uint64_t bytes_moved = 0;
+  std::uint64_t pieces = 0;
+  int workers_lost = 0;
+  MiB peak_worker_memory_mib = 0;
+  std::vector<std::string> advice;
+  FIELDS(LeaseCost, start_seconds, stop_seconds, core_seconds, busy_seconds, idle_core_seconds,
+         bytes_moved, pieces, workers_lost, peak_worker_memory_mib, advice)
+
+  void set_core_seconds(Seconds held) {
+    core_seconds = held;
+    idle_core_seconds = std::max(held - busy_seconds, 0.0);
+  }
+};
+
+// What a process's status block held when it ended.
+struct LastStatus {
+  std::uint64_t started = 0;
+  std::vector<std::uint64_t> running;
+  std::string dask_tasks;
+  FIELDS(LastStatus, started, running, dask_tasks)
+};
+
+// From the lease to its driver.
+
+struct WorkerJoined {
+  static constexpr auto type = "worker_joined";
+  WorkerId worker{};
+  std::string engine;
+  std::string node;
+  std::vector<int> cpus;
+  std::vector<std::string> gpus;
+  std::string contact;
+  FIELDS(WorkerJoined, worker, engine, node, cpus, gpus, contact)
+};
+
+struct WorkerLoss {
+  static constexpr auto type = "worker_lost";
+  WorkerId worker{};
+  std::string node;
+  std::string cause;
+  std::string detail;
+  std::optional<LastStatus> status_block;  // unset if its node was lost
+  FIELDS(WorkerLoss, worker, node, cause, detail, status_block)
+};
+
+// The worker was ended so that a Dask worker could take its slot.
+struct WorkerRetired {
+  static constexpr auto type = "worker_retired";
+  WorkerId worker{};
+  FIELDS(WorkerRetired, worker)
+};
+
+// The driver is to return the worker once it has finished its pieces.
+struct Drain {
+  static constexpr auto type = "drain";
+  WorkerId worker{};
+  FIELDS(Drain, worker)
+};
+
+// The lease will get no more workers.
+struct LeaseFinal {
+  static constexpr auto type = "lease_final";
+  FIELDS(LeaseFinal)
+};
+
+using WorkerNews = std::variant<WorkerLoss, WorkerRetired, Drain, LeaseFinal>;
+
+struct DaskReady {
+  static constexpr auto type = "dask_ready";
+  std::string address;
+  std::vector<int> workers;
+  FIELDS(DaskReady, address, workers)
+};
+
+struct LeaseFailed {
+  static constexpr auto type = "lease_failed";
+  std::string error;
+  FIELDS(LeaseFailed, error)
+};
+
+// From the driver to its lease.
+
+struct KillWorker {
+  static constexpr auto type = "kill_worker";
+  WorkerId worker{};
+  std::string cause;
+  std::string detail;
+  FIELDS(KillWorker, worker, cause, detail)
+};
+
+struct ReturnWorker {
+  static constexpr auto type = "return_worker";
+  WorkerId worker{};
+  FIELDS(ReturnWorker, worker)
+};
+
+// How many workers the driver could use now.
+struct Demand {
+  static constexpr auto type = "demand";
+  int workers = 0;
+  FIELDS(Demand, workers)
+};
+
+// Whether all that the driver has queued is waiting for workers that it does not have.
+struct Stuck {
+  static constexpr auto type = "stuck";
+  bool stuck = false;
+  FIELDS(Stuck, stuck)
+};
+
+// A pool.dask() block begins or ends.
+struct UseDask {
+  static constexpr auto type = "use_dask";
+  bool wanted = false;
+  FIELDS(UseDask, wanted)
+};
+
+// The driver asks with its part of the cost. The lease answers with the whole cost, in the same
+// message, once its workers are gone.
+struct CloseLease {
+  static constexpr auto type = "close_lease";
+  LeaseCost cost;
+  FIELDS(CloseLease, cost)
+};
+
+}  // namespace watchbill::wire
