@@ -32,6 +32,11 @@
   [[nodiscard]] auto fields() const { return std::tie(__VA_ARGS__); } \
   __VA_OPT__(                                                         \
       static void has_all_fields(Struct& self) { [[maybe_unused]] auto& [__VA_ARGS__] = self; })
+
+// FIELDS for a message, whose `type` is the struct's own name.
+#define MESSAGE(Struct, ...)            \
+  static constexpr auto type = #Struct; \
+  FIELDS(Struct __VA_OPT__(, ) __VA_ARGS__)
 // NOLINTEND(bugprone-macro-parentheses)
 
 namespace watchbill {

@@ -15,6 +15,12 @@ void bind_processes(nanobind::module_& module);
 void bind_python_types(nanobind::module_& module);
 void bind_tunnels(nanobind::module_& module);
 
+// Takes over a new reference from the C API, or throws the error that came in its place.
+inline nanobind::object owned(PyObject* result) {
+  if (result == nullptr) throw nanobind::python_error();
+  return nanobind::steal(result);
+}
+
 // Passes on what this process has been seen to use, if it is being observed.
 void collect_observations();
 

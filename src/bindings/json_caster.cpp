@@ -1,14 +1,11 @@
 #include "bindings/json_caster.hpp"
 
+#include "bindings/bindings.hpp"
+
 namespace nb = nanobind;
 
 namespace watchbill {
 namespace {
-
-nb::object owned(PyObject* object) {
-  if (object == nullptr) throw nb::python_error();
-  return nb::steal(object);
-}
 
 // File names need not be UTF-8, so both directions keep stray bytes.
 std::string text_from_python(nb::handle text) {

@@ -192,12 +192,12 @@ void bind_group(nb::module_& module) {
       .def_ro("may_fail", &Group::may_fail);
   nb::class_<DeliveredFailure>(module, "Failure")
       .def_ro("group", &Failure::group)
-      .def_ro("node", &Failure::node)
-      .def_ro("cause", &Failure::cause)
+      .def_rw("node", &Failure::node)
+      .def_rw("cause", &Failure::cause)
       .def_rw("detail", &Failure::detail)
-      .def_ro("culprit", &Failure::culprit)
-      .def_ro("running", &Failure::running)
-      .def_ro("exception", &DeliveredFailure::exception);
+      .def_rw("culprit", &Failure::culprit)
+      .def_rw("running", &Failure::running)
+      .def_rw("exception", &DeliveredFailure::exception);
 }
 
 }  // namespace

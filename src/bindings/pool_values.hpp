@@ -4,6 +4,7 @@
 
 #include <nanobind/nanobind.h>
 
+#include "bindings/bindings.hpp"
 #include "pool/payload.hpp"
 #include "pool/records.hpp"
 
@@ -20,11 +21,6 @@ nanobind::object take_exception();
 
 // The exception now being handled, as Python would see it.
 nanobind::object current_exception();
-
-inline nanobind::object owned(PyObject* result) {
-  if (result == nullptr) throw nanobind::python_error();
-  return nanobind::steal(result);
-}
 
 void bind_values(nanobind::module_& module);
 

@@ -112,9 +112,8 @@ class PythonRunner final : public Runner {
   void load() {
     const nb::bytes definition(task_->definition.data(), task_->definition.size());
     const nb::object loaded = worker_.hooks.attr("define")(definition);
-    task_->naming = {nb::cast<std::string>(loaded[1]), nb::cast<bool>(loaded[2]),
-                     nb::cast<PieceId>(loaded[3])};
-    task_->single = nb::cast<bool>(loaded[4]);
+    task_->naming = nb::cast<Naming>(loaded[1]);
+    task_->single = nb::cast<bool>(loaded[2]);
     task_->function = loaded[0]();
     if (worker_.threads == 1) task_->definition = std::string();
   }
@@ -190,11 +189,11 @@ void watchbill::bind_pool_worker(nb::module_& module) {
     auto& text = status_block_at(status_block).dask_tasks;
     text.at(keys.copy(text.data(), text.size() - 1)) = '\0';
   });
-  nb::class_<Door>(module, "Door")
+  nb::class_<WorkerListener>(module, "WorkerListener")
       .def(nb::init<>())
-      .def_prop_ro("contact", &Door::contact)
+      .def_prop_ro("contact", &WorkerListener::contact)
       .def(
-          "admit", [](Door& door) { return door.admit().release(); },
+          "admit", [](WorkerListener& listener) { return listener.admit().release(); },
           nb::call_guard<nb::gil_scoped_release>());
 
   nb::class_<Worker>(module, "WorkerLoop")

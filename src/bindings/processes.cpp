@@ -56,7 +56,8 @@ void bind_processes(nb::module_& module) {
       nb::arg("arguments"));
 
   module.def(
-      "live_remotely", [](const std::string& file) { live_remotely(this_interpreter(), file); },
+      "run_launched_resident",
+      [](const std::string& file) { run_launched_resident(this_interpreter(), file); },
       nb::arg("invitation_file"));
   module.def(
       "serve_pool", [](int caller) { serve_pool(this_interpreter(), Descriptor(caller)); },
@@ -71,10 +72,8 @@ void bind_processes(nb::module_& module) {
           nb::arg("descriptor"))
       .def("send", &Link::send, nb::arg("message"), unlocked)
       .def("receive", &Link::receive, unlocked)
-      .def("poll", &Link::poll, unlocked)
       .def("close", &Link::close)
-      .def("fileno", &Link::descriptor)
-      .def_prop_ro("closed", &Link::closed);
+      .def("fileno", &Link::descriptor);
 }
 
 }  // namespace watchbill

@@ -13,14 +13,13 @@ namespace watchbill {
 
 // A step sends this on its link.
 struct MpiRequest {
-  static constexpr auto type = "launch";
   std::vector<std::string> args;
   int tasks = 1;
   int cores_per_task = 1;
   int gpus = 0;  // in all
   Path directory;
   EnvironmentEdits environment;
-  FIELDS(MpiRequest, args, tasks, cores_per_task, gpus, directory, environment)
+  MESSAGE(MpiRequest, args, tasks, cores_per_task, gpus, directory, environment)
 };
 
 // A step's part of one node.

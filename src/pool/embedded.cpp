@@ -51,13 +51,13 @@ bool shows(const Descriptor& caller, const std::string& token) {
 
 }  // namespace
 
-Door::Door()
+WorkerListener::WorkerListener()
     : name_("watchbill-" + random_text()), token_(random_text()), listener_(local_socket()) {
   checked(at_address(bind, listener_, name_), "binding a worker's socket");
   checked(listen(listener_.get(), SOMAXCONN), "listening on a worker's socket");
 }
 
-Descriptor Door::admit() {
+Descriptor WorkerListener::admit() {
   while (true) {
     Descriptor caller(static_cast<int>(
         checked(TEMP_FAILURE_RETRY(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC)),

@@ -9,9 +9,9 @@
 
 namespace watchbill::pool {
 
-class Door {
+class WorkerListener {
  public:
-  Door();
+  WorkerListener();
   [[nodiscard]] std::string contact() const { return name_ + token_; }
   // Waits for the driver, turning others away, and then stops listening.
   Descriptor admit();

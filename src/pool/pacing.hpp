@@ -7,10 +7,10 @@
 namespace watchbill::pool {
 
 struct Pacing {
-  Seconds bundle;      // the work in one bundle; a worker holds at most two
-  Seconds long_piece;  // no piece waits behind one that is expected to take this long
-  Seconds patience;    // a worker hands back what it has not begun in this time
-  Seconds lookout;     // the longest that a finished result waits for later ones in its bundle
+  Seconds bundle;        // the work in one bundle; a worker holds at most two
+  Seconds long_piece;    // no piece waits behind one that is expected to take this long
+  Seconds patience;      // a worker hands back what it has not begun in this time
+  Seconds longest_hold;  // the longest that a finished result waits for later ones in its bundle
 };
 
 constexpr Pacing pacing(bool tunnelled) {

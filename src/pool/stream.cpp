@@ -3,7 +3,6 @@
 #include <sys/socket.h>
 
 #include <algorithm>
-#include <array>
 
 #include "base/huge_pages.hpp"
 
@@ -13,32 +12,6 @@ namespace {
 constexpr std::size_t usual_buffer = std::size_t{96} << 10;
 constexpr std::size_t smallest_mapped_buffer = std::size_t{16} << 20;
 constexpr std::size_t largest_copy = std::size_t{64} << 10;
-
-// One part of a stream, with room for one descriptor. The kernel ends a read at each descriptor.
-struct Message {
-  Message(const char* data, std::size_t size) : part{const_cast<char*>(data), size} {}
-  void offer_control() {
-    header.msg_control = control.data();
-    header.msg_controllen = CMSG_LEN(sizeof(int));
-  }
-
-  iovec part;
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
-  msghdr header{.msg_iov = &part, .msg_iovlen = 1};
-};
-
-ssize_t send_some(int socket, std::string_view bytes, int descriptor, int flags) {
-  Message message(bytes.data(), bytes.size());
-  if (descriptor >= 0) {
-    message.offer_control();
-    cmsghdr* const control = CMSG_FIRSTHDR(&message.header);
-    control->cmsg_level = SOL_SOCKET;
-    control->cmsg_type = SCM_RIGHTS;
-    control->cmsg_len = CMSG_LEN(sizeof descriptor);
-    std::memcpy(CMSG_DATA(control), &descriptor, sizeof descriptor);
-  }
-  return TEMP_FAILURE_RETRY(sendmsg(socket, &message.header, flags | MSG_NOSIGNAL));
-}
 
 // For records of `size` bytes in all. If that is one long record, its body is aligned.
 Block room_for(std::size_t size) {
@@ -68,19 +41,11 @@ void Inflow::make_room() {
 
 Inflow::Read Inflow::read(int socket, bool wait) {
   make_room();
-  Message message(unread_.data() + unread_.size(), room_);
-  message.offer_control();
-  const auto size = TEMP_FAILURE_RETRY(
-      recvmsg(socket, &message.header, MSG_CMSG_CLOEXEC | (wait ? 0 : MSG_DONTWAIT)));
+  std::optional<Descriptor> descriptor;
+  auto* const unused = const_cast<char*>(unread_.data() + unread_.size());
+  const auto size = receive_some(socket, unused, room_, descriptor, wait ? 0 : MSG_DONTWAIT);
   if (size <= 0) return size < 0 && errno == EAGAIN ? Read::nothing : Read::ended;
-
-  if (const cmsghdr* const control = CMSG_FIRSTHDR(&message.header)) {
-    int descriptor = -1;
-    std::memcpy(&descriptor, CMSG_DATA(control), sizeof descriptor);
-    descriptors_.emplace_back(descriptor);
-  } else if ((message.header.msg_flags & MSG_CTRUNC) != 0) {
-    descriptors_.emplace_back();
-  }
+  if (descriptor) descriptors_.push_back(std::move(*descriptor));
   unread_ = {unread_.data(), unread_.size() + size};
   room_ -= size;
   return Read::some;
@@ -125,21 +90,6 @@ bool Outflow::write(int socket) {
     }
     parts_.pop_front();
     sent_ = 0;
-  }
-  return true;
-}
-
-bool send_all(int socket, std::string_view bytes, int descriptor) {
-  while (!bytes.empty()) {
-    const auto sent = send_some(socket, bytes, descriptor, 0);
-    if (sent >= 0) {
-      bytes.remove_prefix(sent);
-      descriptor = -1;
-    } else if (errno == ETOOMANYREFS) {
-      usleep(1000);
-    } else {
-      return false;
-    }
   }
   return true;
 }

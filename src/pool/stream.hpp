@@ -5,6 +5,7 @@
 
 #include "pool/payload.hpp"
 #include "pool/records.hpp"
+#include "wire/descriptor_passing.hpp"
 
 namespace watchbill::pool {
 
@@ -49,8 +50,5 @@ class Outflow {
   std::deque<Part> parts_;
   std::size_t sent_ = 0;  // of the first part
 };
-
-// Waits until all is sent. Returns false if the other end is gone.
-bool send_all(int socket, std::string_view bytes, int descriptor = -1);
 
 }  // namespace watchbill::pool

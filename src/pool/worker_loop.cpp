@@ -29,8 +29,7 @@ void wait_until_relayed(int socket) {
 
 }  // namespace
 
-// One thread's state.
-struct WorkerLoop::Shift {
+struct WorkerLoop::ThreadState {
   Runner& runner;
   std::atomic<std::uint64_t>& running;
   Piece piece;
@@ -44,27 +43,27 @@ WorkerLoop::WorkerLoop(Descriptor socket, StatusBlock& status_block, int threads
       threaded_(threads > 1),
       tunnelled_(tunnelled),
       outbox_(socket_.get(), tunnelled),
-      lookout_([this] { keep_lookout(); }) {}
+      watchdog_([this] { run_watchdog(); }) {}
 
 WorkerLoop::~WorkerLoop() {
   {
-    const std::scoped_lock lock(lookout_mutex_);
+    const std::scoped_lock lock(watchdog_mutex_);
     stopping_ = true;
   }
-  lookout_bell_.notify_one();
-  lookout_.join();
+  watchdog_bell_.notify_one();
+  watchdog_.join();
 }
 
 void WorkerLoop::serve(int thread, Runner& runner) {
-  Shift shift{runner, status_block_.running.at(thread)};
+  ThreadState state{runner, status_block_.running.at(thread)};
   Packed answer;
   runner.rest();
-  while (take(shift)) {
-    if (shift.took.pieces++ == 0) {
-      shift.took.group = shift.piece.group;
-      shift.since = monotonic_now();
+  while (take(state)) {
+    if (state.took.pieces++ == 0) {
+      state.took.group = state.piece.group;
+      state.since = monotonic_now();
     }
-    if (!runner.run(shift.piece, answer)) {
+    if (!runner.run(state.piece, answer)) {
       runner.rest();
       tainted_ = true;
       hand_back(Kind::tainted);
@@ -72,13 +71,13 @@ void WorkerLoop::serve(int thread, Runner& runner) {
     if (threaded_) {
       runner.rest();
       const std::scoped_lock lock(answering_);
-      outbox_.put(shift.piece.id, answer);
-      send_answers(shift);
+      outbox_.put(state.piece.id, answer);
+      send_answers(state);
     } else {
       if (!outbox_.has_room(answer)) runner.rest();
-      outbox_.put(shift.piece.id, answer);
+      outbox_.put(state.piece.id, answer);
     }
-    shift.running.store(0, std::memory_order_release);
+    state.running.store(0, std::memory_order_release);
 
     answer.attachment.reset();
     answer.record.clear();
@@ -86,27 +85,27 @@ void WorkerLoop::serve(int thread, Runner& runner) {
   }
 }
 
-bool WorkerLoop::take(Shift& shift) {
+bool WorkerLoop::take(ThreadState& state) {
   std::unique_lock lock(taking_, std::defer_lock);
   if (threaded_) lock.lock();
   while (true) {
-    if (const Record& record = shift.piece.arguments = take_record(inflow_.unread())) {
+    if (const Record& record = state.piece.arguments = take_record(inflow_.unread())) {
       if (!is_value(record.kind)) {
-        obey(record, shift);
-      } else if (begin(shift)) {
+        obey(record, state);
+      } else if (begin(state)) {
         return true;
       }
     } else {
-      shift.runner.rest();
-      if (!threaded_) send_answers(shift);
-      shift.piece.owner.reset();
+      state.runner.rest();
+      if (!threaded_) send_answers(state);
+      state.piece.owner.reset();
       if (!read_more()) return false;
     }
   }
 }
 
-bool WorkerLoop::begin(Shift& shift) {
-  Piece& piece = shift.piece;
+bool WorkerLoop::begin(ThreadState& state) {
+  Piece& piece = state.piece;
   piece.id = next_.first++;
   piece.group = next_.group;
   piece.brief = next_.brief != 0;
@@ -121,24 +120,24 @@ bool WorkerLoop::begin(Shift& shift) {
 
   std::uint64_t begun = claims_.load(std::memory_order_relaxed) & ~closed;
   if (!claims_.compare_exchange_strong(begun, begun + 1)) return false;
-  shift.running.store(piece.id, std::memory_order_relaxed);
+  state.running.store(piece.id, std::memory_order_relaxed);
   status_block_.started.store(begun + 1, std::memory_order_release);
   return true;
 }
 
-void WorkerLoop::obey(const Record& record, Shift& shift) {
+void WorkerLoop::obey(const Record& record, ThreadState& state) {
   switch (record.kind) {
     case Kind::define:
-      shift.runner.define(read_as<GroupId>(record.body), record.body.substr(sizeof(GroupId)));
+      state.runner.define(read_as<GroupId>(record.body), record.body.substr(sizeof(GroupId)));
       break;
     case Kind::forget:
-      shift.runner.forget(read_as<GroupId>(record.body));
+      state.runner.forget(read_as<GroupId>(record.body));
       break;
     case Kind::pieces:
       next_ = read_as<PiecesHeader>(record.body);
-      if (next_.group != shift.took.group) report_time(shift);
+      if (next_.group != state.took.group) report_time(state);
       if (tunnelled_ && std::exchange(unrelayed_, false)) {
-        shift.runner.rest();
+        state.runner.rest();
         wait_until_relayed(socket_.get());
       }
       break;
@@ -146,8 +145,8 @@ void WorkerLoop::obey(const Record& record, Shift& shift) {
       grant_ = record.body;
       break;
     case Kind::flush:
-      shift.runner.rest();
-      if (!threaded_) send_answers(shift);
+      state.runner.rest();
+      if (!threaded_) send_answers(state);
       unrelayed_ = true;
       break;
     case Kind::resume:
@@ -157,18 +156,18 @@ void WorkerLoop::obey(const Record& record, Shift& shift) {
     default:
       throw BadRecord("a worker was sent a record of an unknown kind");
   }
-  if (threaded_) shift.runner.rest();
+  if (threaded_) state.runner.rest();
 }
 
-void WorkerLoop::send_answers(Shift& shift) {
-  report_time(shift);
+void WorkerLoop::send_answers(ThreadState& state) {
+  report_time(state);
   outbox_.flush();
 }
 
-void WorkerLoop::report_time(Shift& shift) {
-  if (shift.took.pieces == 0) return;
-  shift.took.seconds = monotonic_now() - shift.since;
-  outbox_.put(std::exchange(shift.took, {}));
+void WorkerLoop::report_time(ThreadState& state) {
+  if (state.took.pieces == 0) return;
+  state.took.seconds = monotonic_now() - state.since;
+  outbox_.put(std::exchange(state.took, {}));
 }
 
 bool WorkerLoop::read_more() {
@@ -185,9 +184,9 @@ bool WorkerLoop::read_more() {
   ++reads_;
   reading_ = false;
   if (dozing_) {
-    const std::scoped_lock lock(lookout_mutex_);
+    const std::scoped_lock lock(watchdog_mutex_);
     dozing_ = false;
-    lookout_bell_.notify_one();
+    watchdog_bell_.notify_one();
   }
   return read == Inflow::Read::some;
 }
@@ -198,13 +197,13 @@ void WorkerLoop::hand_back(Kind how) {
   outbox_.send_now(how, bytes_of(claims & ~closed));
 }
 
-void WorkerLoop::keep_lookout() {
+void WorkerLoop::run_watchdog() {
   std::uint64_t reads = 0;
   Seconds last_read = 0;
   while (true) {
     {
-      std::unique_lock lock(lookout_mutex_);
-      lookout_bell_.wait(lock, [&] { return !dozing_ || stopping_; });
+      std::unique_lock lock(watchdog_mutex_);
+      watchdog_bell_.wait(lock, [&] { return !dozing_ || stopping_; });
       if (stopping_) return;
     }
     if (const std::uint64_t now = reads_; now != reads) {
@@ -215,7 +214,7 @@ void WorkerLoop::keep_lookout() {
       dozing_ = true;
       if (reads_ != reads) dozing_ = false;
     }
-    std::this_thread::sleep_for(std::chrono::duration<Seconds>(pacing(tunnelled_).lookout));
+    std::this_thread::sleep_for(std::chrono::duration<Seconds>(pacing(tunnelled_).longest_hold));
     outbox_.send_gathered();
   }
 }

@@ -1,7 +1,7 @@
 // A worker's side of the stream, on either engine: takes pieces in the order that they were sent,
 // notes each on the StatusBlock before it begins, and sends back the answers.
 //
-// A lookout thread, which never needs the interpreter, sends the answers that are waiting behind a
+// A watchdog thread, which never needs the interpreter, sends the answers that are waiting behind a
 // slow piece and hands back the pieces that are waiting behind it. It sleeps while there are none.
 #pragma once
 
@@ -45,15 +45,15 @@ class WorkerLoop {
   void serve(int thread, Runner& runner);
 
  private:
-  struct Shift;
-  bool take(Shift& shift);
-  void obey(const Record& record, Shift& shift);
-  bool begin(Shift& shift);
-  void send_answers(Shift& shift);
-  void report_time(Shift& shift);
+  struct ThreadState;
+  bool take(ThreadState& state);
+  void obey(const Record& record, ThreadState& state);
+  bool begin(ThreadState& state);
+  void send_answers(ThreadState& state);
+  void report_time(ThreadState& state);
   bool read_more();
   void hand_back(Kind how);
-  void keep_lookout();
+  void run_watchdog();
 
   // In `claims_`, beside the count of pieces begun: no more may begin.
   static constexpr std::uint64_t closed = std::uint64_t{1} << 63;
@@ -78,11 +78,11 @@ class WorkerLoop {
   std::atomic<std::uint64_t> reads_ = 0;
   std::atomic<bool> reading_ = false;
 
-  std::mutex lookout_mutex_;
-  std::condition_variable lookout_bell_;
+  std::mutex watchdog_mutex_;
+  std::condition_variable watchdog_bell_;
   std::atomic<bool> dozing_ = true;
   bool stopping_ = false;
-  std::thread lookout_;
+  std::thread watchdog_;
 };
 
 }  // namespace watchbill::pool

@@ -26,7 +26,7 @@ constexpr Seconds stray_patience = 10;  // for a killed process that is stuck in
 struct Child {
   pid_t pid;
   Descriptor link;
-  Descriptor briefing;  // on which a spare is sent its order; closing it dismisses the spare
+  Descriptor inbox;  // a spare is sent its order on this; closing it dismisses the spare
 };
 
 class ForkServer {
@@ -110,10 +110,10 @@ class ForkServer {
       spare_.reset();
       loader->descriptor = (shared_[loader->loads] = memory_file("watchbill-shared")).get();
     }
-    if (spare_ && !Link(std::move(spare_->briefing)).send(order)) spare_.reset();
+    if (spare_ && !Link(std::move(spare_->inbox)).send(order)) spare_.reset();
     Child child = spare_ ? *std::exchange(spare_, std::nullopt) : fork_child(&order);
     children_[child.pid] = order.process;
-    send_descriptor(links_.get(), child.link.get());
+    checked(send_some(links_.get(), "L", child.link.get()), "sending a descriptor");
     orders_.send(wire::Forked{order.process, child.pid, size_.anonymous});
     const auto* const step = std::get_if<wire::StepSpec>(&order.start.spec);
     wants_spare_ = step != nullptr && !step->lease;
@@ -130,21 +130,21 @@ class ForkServer {
   // With no order, the child waits for one.
   Child fork_child(wire::Fork* order) {
     auto [our_link, their_link] = socket_pair();
-    auto [our_briefing, their_briefing] = socket_pair();
+    auto [our_inbox, their_inbox] = socket_pair();
     const pid_t pid = checked(python_.fork(), "forking");
-    if (pid > 0) return {pid, std::move(our_link), std::move(our_briefing)};
+    if (pid > 0) return {pid, std::move(our_link), std::move(our_inbox)};
 
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != own_pid_) _exit(1);
     setsid();
     adopt_orphans();
     for (const int descriptor :
-         {orders_.descriptor(), links_.get(), deaths_.get(), our_link.get(), our_briefing.get()}) {
+         {orders_.descriptor(), links_.get(), deaths_.get(), our_link.get(), our_inbox.get()}) {
       close(descriptor);
     }
-    Link briefing(std::move(their_briefing));
-    const auto given = order == nullptr ? briefing.receive() : std::nullopt;
-    briefing.close();
+    Link inbox(std::move(their_inbox));
+    const auto given = order == nullptr ? inbox.receive() : std::nullopt;
+    inbox.close();
     if (order == nullptr && !given) _exit(0);
     run_process(given ? given->get<wire::Fork>() : std::move(*order), their_link.release());
   }

@@ -13,8 +13,8 @@
 namespace watchbill {
 namespace {
 
-[[noreturn]] void live(const Interpreter& python, const Descriptor& not_inherited,
-                       const std::function<ChannelPtr(Loop&)>& connect) {
+[[noreturn]] void run_resident(const Interpreter& python, const Descriptor& not_inherited,
+                               const std::function<ChannelPtr(Loop&)>& connect) {
   int status = 0;
   try {
     adopt_orphans();
@@ -48,18 +48,19 @@ void scrub_environment(const Interpreter& python) {
 
 }  // namespace
 
-void live_locally(const Interpreter& python, Descriptor scheduler) {
+void run_forked_resident(const Interpreter& python, Descriptor scheduler) {
   setsid();  // Ctrl-C is for the scheduler alone
   scrub_environment(python);
   close_other_descriptors(scheduler.get());
-  live(python, scheduler, [&](Loop& loop) { return local_channel(loop, std::move(scheduler)); });
+  run_resident(python, scheduler,
+               [&](Loop& loop) { return local_channel(loop, std::move(scheduler)); });
 }
 
-void live_remotely(const Interpreter& python, const std::string& invitation_file) {
+void run_launched_resident(const Interpreter& python, const std::string& invitation_file) {
   const NodeIdentity identity = own_identity();
   scrub_environment(python);
   close_other_descriptors(-1);  // the launcher's PMI socket, for one
-  live(python, Descriptor(), [&](Loop& loop) {
+  run_resident(python, Descriptor(), [&](Loop& loop) {
     const auto text = invitation_file == "-" ? read_all(STDIN_FILENO) : read_file(invitation_file);
     if (!text || text->empty()) {
       throw Refusal(fmt::format("could not read the run's key from '{}'", invitation_file));

@@ -7,10 +7,11 @@
 namespace watchbill {
 
 // In a child that the scheduler's process has just forked.
-[[noreturn]] void live_locally(const Interpreter& python, Descriptor scheduler);
+[[noreturn]] void run_forked_resident(const Interpreter& python, Descriptor scheduler);
 
 // In a process that a launcher started. The invitation is in that file or, given "-", on standard
 // input.
-[[noreturn]] void live_remotely(const Interpreter& python, const std::string& invitation_file);
+[[noreturn]] void run_launched_resident(const Interpreter& python,
+                                        const std::string& invitation_file);
 
 }  // namespace watchbill

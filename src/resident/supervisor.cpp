@@ -14,9 +14,10 @@
 namespace watchbill {
 namespace {
 
-constexpr Seconds shortest_patrol = 0.05;
-constexpr Seconds longest_patrol = 0.5;
-constexpr double patrol_rest = 200;    // times as long as a patrol took: 0.5% of a core
+constexpr Seconds shortest_interval = 0.05;
+constexpr Seconds longest_interval = 0.5;
+constexpr double rest_per_sample =
+    200;                               // times as long as it took, so sampling costs 0.5% of a core
 constexpr Seconds kill_patience = 30;  // for a killed process that is stuck in the kernel
 
 // A batch system that ends a job signals our children along with us. Their deaths must not reach
@@ -24,6 +25,14 @@ constexpr Seconds kill_patience = 30;  // for a killed process that is stuck in 
 constexpr Seconds sigterm_delay = 0.5;
 
 Seconds cpu_time() { return static_cast<Seconds>(std::clock()) / CLOCKS_PER_SEC; }
+
+Descriptor receive_link(const Descriptor& links) {
+  char byte = 0;
+  std::optional<Descriptor> link;
+  checked(receive_some(links.get(), &byte, 1, link), "receiving a descriptor");
+  if (!link || !*link) throw std::system_error(EMFILE, std::generic_category(), "receiving");
+  return std::move(*link);
+}
 
 }  // namespace
 
@@ -87,8 +96,8 @@ void Supervisor::settle_in(const wire::Welcome& welcome) {
 }
 
 WatchedTree& Supervisor::admit(ProcessId process, const wire::Limits& limits) {
-  if (patrol_interval_ == 0)
-    patrol_.after(patrol_interval_ = shortest_patrol, [this] { patrol(); });
+  if (sample_interval_ == 0)
+    sampler_.after(sample_interval_ = shortest_interval, [this] { sample(); });
   return trees_[process] = {.memory = limits.memory,
                             .declared = limits.declared,
                             .allowances = {.shared_inputs = limits.shared_inputs * 1024},
@@ -113,7 +122,7 @@ void Supervisor::kill(const wire::Kill& order) {
   server_->send(order);
 }
 
-// Ranks are not ours to reap, so they are killed again at each patrol until none is found.
+// Ranks are not ours to reap, so they are killed again at each sample until none is found.
 void Supervisor::finish_off(ProcessId process) {
   const WatchedTree& tree = trees_.at(process);
   bool left = true;
@@ -135,7 +144,7 @@ void Supervisor::note_death(const wire::Reaped& death) {
 
 void Supervisor::attach(const wire::Forked& forked) {
   const ProcessId process = forked.process;
-  Descriptor socket = receive_descriptor(links_.get());
+  Descriptor socket = receive_link(links_);
   if (!trees_.contains(process)) return;
   WatchedTree& tree = trees_[process];
   tree.pid = forked.pid;
@@ -166,7 +175,7 @@ void Supervisor::report(ProcessId process) {
   const WatchedTree& tree = entry.mapped();
   const wire::Reaped death = tree.death.value_or(wire::Reaped{});
   const int status = death.status;
-  // The kernel's own high-water mark catches a peak between patrols.
+  // The kernel's own high-water mark catches a peak between samples.
   const KiB peak = std::max(tree.peak, death.grew - tree.allowances.shared_inputs);
   wire::Ended ended{.process = process,
                     .cause = WIFSIGNALED(status) ? "signal" : "exit",
@@ -189,9 +198,9 @@ void Supervisor::report(ProcessId process) {
   if (!leaving_) scheduler_->send(ended);
 }
 
-void Supervisor::patrol() {
+void Supervisor::sample() {
   const Seconds began = cpu_time();
-  measure(trees_, patrol_interval_);
+  measure(trees_, sample_interval_);
   std::vector<ProcessId> dying;
   for (const auto& [process, tree] : trees_) {
     if (!tree.cause.empty()) dying.push_back(process);
@@ -201,13 +210,13 @@ void Supervisor::patrol() {
     kill(order);
   }
   if (trees_.empty()) {
-    patrol_interval_ = 0;
+    sample_interval_ = 0;
     return;
   }
   const Seconds cost = cpu_time() - began;
-  patrol_interval_ =
-      std::max(std::clamp(cost * patrol_rest, shortest_patrol, longest_patrol), cost);
-  patrol_.after(patrol_interval_, [this] { patrol(); });
+  sample_interval_ =
+      std::max(std::clamp(cost * rest_per_sample, shortest_interval, longest_interval), cost);
+  sampler_.after(sample_interval_, [this] { sample(); });
 }
 
 // The fork server ends the children at once. We stay only for the message to go out.

@@ -30,7 +30,7 @@ class Supervisor {
   void report(ProcessId process);
 
   WatchedTree& admit(ProcessId process, const wire::Limits& limits);
-  void patrol();
+  void sample();
   void finish_off(ProcessId process);
   void leave(std::optional<int> signal);
 
@@ -43,9 +43,9 @@ class Supervisor {
   std::vector<Descriptor> claims_;
   WatchedTrees trees_;
   Timer heartbeat_{loop_};
-  Timer patrol_{loop_};
+  Timer sampler_{loop_};
   Timer farewell_{loop_};
-  Seconds patrol_interval_ = 0;  // 0 while there is nothing to watch
+  Seconds sample_interval_ = 0;  // 0 while there is nothing to watch
   bool leaving_ = false;
 };
 

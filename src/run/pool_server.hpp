@@ -9,13 +9,12 @@ namespace watchbill {
 
 // The caller's first message. It is answered with the lease's terms, or refused.
 struct StartPool {
-  static constexpr auto type = "start_pool";
   std::vector<std::string> path;     // the caller's sys.path
   std::vector<std::string> preload;  // modules
   Json step;                         // this and `shared` are as they would be in a plan
   Json shared;
   Pretence pretence;
-  FIELDS(StartPool, path, preload, step, shared, pretence)
+  MESSAGE(StartPool, path, preload, step, shared, pretence)
 };
 
 // Reads the caller's request from the socket, and exits when the caller says so or is gone.

@@ -46,7 +46,7 @@ ResidentStarter::ResidentStarter(Loop& loop, const Allocation& allocation, OnArr
 }
 
 ResidentStarter::~ResidentStarter() {
-  close_door();
+  stop_listening();
   const auto await_launcher = [this] {
     const Seconds deadline = monotonic_now() + launcher_patience;
     while (launcher_ != 0 && !launcher_ending() && monotonic_now() < deadline) usleep(1000);
@@ -63,7 +63,7 @@ void ResidentStarter::fork_here(const Interpreter& python) {
   for (std::size_t node = 0; node < allocation_.nodes.size(); ++node) {
     auto [ours, theirs] = socket_pair();
     const pid_t pid = checked(python.fork(), "forking a resident");
-    if (pid == 0) live_locally(python, std::move(theirs));
+    if (pid == 0) run_forked_resident(python, std::move(theirs));
     forked_.push_back(pid);
     on_arrival_(static_cast<NodeId>(node), local_channel(loop_, std::move(ours)), "127.0.0.1");
   }
@@ -71,10 +71,11 @@ void ResidentStarter::fork_here(const Interpreter& python) {
 
 void ResidentStarter::launch(const Interpreter& python, const ResidentSettings& settings,
                              const std::string& key, const Path& private_dir) {
-  doorway_ = std::make_unique<Doorway>(loop_, key, [this](const auto& channel) { greet(channel); });
+  listener_ =
+      std::make_unique<TlsListener>(loop_, key, [this](const auto& channel) { greet(channel); });
   const auto invitation =
       json_text(Invitation{.addresses = own_addresses(settings.interface),
-                           .port = doorway_->port(),
+                           .port = listener_->port(),
                            .key = key,
                            .patience = std::min(settings.start_timeout / 2, longest_call),
                            .silence = settings.heartbeat_timeout / 2});
@@ -107,8 +108,8 @@ void ResidentStarter::greet(const ChannelPtr& channel) {
       [](const std::string&) {});
 }
 
-void ResidentStarter::close_door() {
-  doorway_.reset();
+void ResidentStarter::stop_listening() {
+  listener_.reset();
   if (!key_file_.empty()) unlink(std::exchange(key_file_, {}).c_str());
 }
 

@@ -36,7 +36,7 @@ class ResidentStarter {
               const Path& private_dir);
 
   // Once all have arrived, nothing listens any more.
-  void close_door();
+  void stop_listening();
 
   // If the launcher has ended: how, and what it printed.
   std::optional<std::string> launcher_ending();
@@ -52,7 +52,7 @@ class ResidentStarter {
   const Allocation& allocation_;
   OnArrival on_arrival_;
   std::vector<pid_t> forked_;
-  std::unique_ptr<Doorway> doorway_;
+  std::unique_ptr<TlsListener> listener_;
   pid_t launcher_ = 0;
   Descriptor launcher_output_;
   Path key_file_;

@@ -62,7 +62,7 @@ void Residents::arrive(NodeId id, ChannelPtr channel, std::string address) {
   node.channel = std::move(channel);
   node.address = std::move(address);
   ++connected_;
-  if (++arrived_ == nodes_.size()) starter_.close_door();
+  if (++arrived_ == nodes_.size()) starter_.stop_listening();
   node.channel->listen(
       [this, id](const Json& report) { hear(id, report.get<wire::FromResident>()); },
       [this, id](const std::string&) { lose(id, "its resident is gone"); });

@@ -99,7 +99,6 @@ ProcessRequest RunningStep::process_request() {
   if (lease_) {
     spec.lease = lease_->terms();
     imports = {"watchbill.pool", "watchbill.observing.pieces"};
-    if (spec.lease->engine == "dask") imports.emplace_back("watchbill.pool.dask_engine");
   }
   return {.entry = run_.plan.python.at("runner"),
           .spec = std::move(spec),

@@ -8,39 +8,64 @@
 namespace watchbill {
 namespace {
 
-// One byte of data, with room for one descriptor beside it.
-struct Payload {
-  char byte = 0;
-  iovec data{&byte, 1};
+// One part of a stream, with room for one descriptor.
+struct SocketMessage {
+  SocketMessage(const char* data, std::size_t size) : part{const_cast<char*>(data), size} {}
+  void offer_control() {
+    header.msg_control = control.data();
+    header.msg_controllen = CMSG_LEN(sizeof(int));
+  }
+
+  iovec part;
   alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
-  msghdr header{.msg_iov = &data,
-                .msg_iovlen = 1,
-                .msg_control = control.data(),
-                .msg_controllen = control.size()};
+  msghdr header{.msg_iov = &part, .msg_iovlen = 1};
 };
 
 }  // namespace
 
-void send_descriptor(int socket, int descriptor) {
-  Payload payload;
-  cmsghdr* rights = CMSG_FIRSTHDR(&payload.header);
-  rights->cmsg_level = SOL_SOCKET;
-  rights->cmsg_type = SCM_RIGHTS;
-  rights->cmsg_len = CMSG_LEN(sizeof descriptor);
-  std::memcpy(CMSG_DATA(rights), &descriptor, sizeof descriptor);
-  checked(TEMP_FAILURE_RETRY(sendmsg(socket, &payload.header, MSG_NOSIGNAL)),
-          "sending a descriptor");
+ssize_t send_some(int socket, std::string_view bytes, int descriptor, int flags) {
+  SocketMessage message(bytes.data(), bytes.size());
+  if (descriptor >= 0) {
+    message.offer_control();
+    cmsghdr* const control = CMSG_FIRSTHDR(&message.header);
+    control->cmsg_level = SOL_SOCKET;
+    control->cmsg_type = SCM_RIGHTS;
+    control->cmsg_len = CMSG_LEN(sizeof descriptor);
+    std::memcpy(CMSG_DATA(control), &descriptor, sizeof descriptor);
+  }
+  return TEMP_FAILURE_RETRY(sendmsg(socket, &message.header, flags | MSG_NOSIGNAL));
 }
 
-Descriptor receive_descriptor(int socket) {
-  Payload payload;
-  checked(TEMP_FAILURE_RETRY(recvmsg(socket, &payload.header, MSG_CMSG_CLOEXEC)),
-          "receiving a descriptor");
-  const cmsghdr* rights = CMSG_FIRSTHDR(&payload.header);
-  if (rights == nullptr) throw std::system_error(EMFILE, std::generic_category(), "receiving");
-  int descriptor = -1;
-  std::memcpy(&descriptor, CMSG_DATA(rights), sizeof descriptor);
-  return Descriptor(descriptor);
+bool send_all(int socket, std::string_view bytes, int descriptor) {
+  while (!bytes.empty()) {
+    const auto sent = send_some(socket, bytes, descriptor, 0);
+    if (sent >= 0) {
+      bytes.remove_prefix(sent);
+      descriptor = -1;
+    } else if (errno == ETOOMANYREFS) {
+      usleep(1000);
+    } else {
+      return false;
+    }
+  }
+  return true;
+}
+
+ssize_t receive_some(int socket, char* bytes, std::size_t size,
+                     std::optional<Descriptor>& descriptor, int flags) {
+  SocketMessage message(bytes, size);
+  message.offer_control();
+  const auto received =
+      TEMP_FAILURE_RETRY(recvmsg(socket, &message.header, flags | MSG_CMSG_CLOEXEC));
+  if (received <= 0) return received;
+  if (const cmsghdr* const control = CMSG_FIRSTHDR(&message.header)) {
+    int number = -1;
+    std::memcpy(&number, CMSG_DATA(control), sizeof number);
+    descriptor.emplace(number);
+  } else if ((message.header.msg_flags & MSG_CTRUNC) != 0) {
+    descriptor.emplace();
+  }
+  return received;
 }
 
 }  // namespace watchbill

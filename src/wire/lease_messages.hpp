@@ -19,7 +19,6 @@ struct NodeSize {
 
 // A step finds these in its process spec, and a wb.Pool gets them as the answer to its request.
 struct LeaseTerms {
-  static constexpr auto type = "lease";
   std::optional<std::string> step;  // unset for a wb.Pool
   std::string engine;
   int workers = 1;
@@ -33,8 +32,8 @@ struct LeaseTerms {
   std::vector<NodeSize> nodes;  // of the whole allocation
   std::string key;
   Seconds origin = 0;  // the Unix time from which events count
-  FIELDS(LeaseTerms, step, engine, workers, min_workers, granted, cores_per_worker,
-         pieces_per_worker, retries, memory_per_worker, gpus, nodes, key, origin)
+  MESSAGE(LeaseTerms, step, engine, workers, min_workers, granted, cores_per_worker,
+          pieces_per_worker, retries, memory_per_worker, gpus, nodes, key, origin)
 };
 
 // The driver counts the pieces, and the lease adds its own figures as it closes.
@@ -69,104 +68,91 @@ struct LastStatus {
 // From the lease to its driver.
 
 struct WorkerJoined {
-  static constexpr auto type = "worker_joined";
   WorkerId worker{};
   std::string engine;
   std::string node;
   std::vector<int> cpus;
   std::vector<std::string> gpus;
   std::string contact;
-  FIELDS(WorkerJoined, worker, engine, node, cpus, gpus, contact)
+  MESSAGE(WorkerJoined, worker, engine, node, cpus, gpus, contact)
 };
 
 struct WorkerLoss {
-  static constexpr auto type = "worker_lost";
   WorkerId worker{};
   std::string node;
   std::string cause;
   std::string detail;
   std::optional<LastStatus> status_block;  // unset if its node was lost
-  FIELDS(WorkerLoss, worker, node, cause, detail, status_block)
+  MESSAGE(WorkerLoss, worker, node, cause, detail, status_block)
 };
 
 // The worker was ended so that a Dask worker could take its slot.
 struct WorkerRetired {
-  static constexpr auto type = "worker_retired";
   WorkerId worker{};
-  FIELDS(WorkerRetired, worker)
+  MESSAGE(WorkerRetired, worker)
 };
 
 // The driver is to return the worker once it has finished its pieces.
 struct Drain {
-  static constexpr auto type = "drain";
   WorkerId worker{};
-  FIELDS(Drain, worker)
+  MESSAGE(Drain, worker)
 };
 
 // The lease will get no more workers.
 struct LeaseFinal {
-  static constexpr auto type = "lease_final";
-  FIELDS(LeaseFinal)
+  MESSAGE(LeaseFinal)
 };
 
 using WorkerNews = std::variant<WorkerLoss, WorkerRetired, Drain, LeaseFinal>;
 
 struct DaskReady {
-  static constexpr auto type = "dask_ready";
   std::string address;
   std::vector<int> workers;
-  FIELDS(DaskReady, address, workers)
+  MESSAGE(DaskReady, address, workers)
 };
 
 struct LeaseFailed {
-  static constexpr auto type = "lease_failed";
   std::string error;
-  FIELDS(LeaseFailed, error)
+  MESSAGE(LeaseFailed, error)
 };
 
 // From the driver to its lease.
 
 struct KillWorker {
-  static constexpr auto type = "kill_worker";
   WorkerId worker{};
   std::string cause;
   std::string detail;
-  FIELDS(KillWorker, worker, cause, detail)
+  MESSAGE(KillWorker, worker, cause, detail)
 };
 
 struct ReturnWorker {
-  static constexpr auto type = "return_worker";
   WorkerId worker{};
-  FIELDS(ReturnWorker, worker)
+  MESSAGE(ReturnWorker, worker)
 };
 
 // How many workers the driver could use now.
 struct Demand {
-  static constexpr auto type = "demand";
   int workers = 0;
-  FIELDS(Demand, workers)
+  MESSAGE(Demand, workers)
 };
 
 // Whether all that the driver has queued is waiting for workers that it does not have.
 struct Stuck {
-  static constexpr auto type = "stuck";
   bool stuck = false;
-  FIELDS(Stuck, stuck)
+  MESSAGE(Stuck, stuck)
 };
 
 // A pool.dask() block begins or ends.
 struct UseDask {
-  static constexpr auto type = "use_dask";
   bool wanted = false;
-  FIELDS(UseDask, wanted)
+  MESSAGE(UseDask, wanted)
 };
 
 // The driver asks with its part of the cost. The lease answers with the whole cost, in the same
 // message, once its workers are gone.
 struct CloseLease {
-  static constexpr auto type = "close_lease";
   LeaseCost cost;
-  FIELDS(CloseLease, cost)
+  MESSAGE(CloseLease, cost)
 };
 
 }  // namespace watchbill::wire

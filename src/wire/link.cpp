@@ -4,19 +4,15 @@
 
 #include <array>
 
+#include "wire/descriptor_passing.hpp"
+
 namespace watchbill {
 
 bool Link::send(const Json& message) {
   std::string frame;
   append_frame(frame, message);
   const std::scoped_lock lock(sending_);
-  for (std::string_view rest = frame; !rest.empty();) {
-    const auto sent =
-        TEMP_FAILURE_RETRY(::send(socket_.get(), rest.data(), rest.size(), MSG_NOSIGNAL));
-    if (sent < 0) return false;
-    rest.remove_prefix(sent);
-  }
-  return true;
+  return send_all(socket_.get(), frame);
 }
 
 std::optional<Json> Link::next(bool wait) {

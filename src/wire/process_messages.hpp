@@ -126,25 +126,22 @@ struct ProcessStart {
 
 // A Refusal on its way from another process.
 struct Refused {
-  static constexpr auto type = "refused";
   std::string cause;
   std::string hint;
-  FIELDS(Refused, cause, hint)
+  MESSAGE(Refused, cause, hint)
 };
 
 // What the entry point returned, or else what it raised.
 struct EntryResult {
-  static constexpr auto type = "result";
   Json value;
   std::optional<Refused> refusal;
-  FIELDS(EntryResult, value, refusal)
+  MESSAGE(EntryResult, value, refusal)
 };
 
 // A worker or a Dask scheduler can now be reached.
 struct Listening {
-  static constexpr auto type = "listening";
   std::string contact;
-  FIELDS(Listening, contact)
+  MESSAGE(Listening, contact)
 };
 
 // An event that a driver sends for the record.
@@ -160,16 +157,14 @@ struct PieceFailureEvent {
 
 // The answer to an MpiRequest that was not refused.
 struct Launched {
-  static constexpr auto type = "launched";
   int returncode = 0;
   std::string error;  // empty if the program succeeded
-  FIELDS(Launched, returncode, error)
+  MESSAGE(Launched, returncode, error)
 };
 
 // Ends a wb.Pool's scheduler, or a resident.
 struct Stop {
-  static constexpr auto type = "stop";
-  FIELDS(Stop)
+  MESSAGE(Stop)
 };
 
 using ToProcess = std::variant<WorkerJoined, WorkerLoss, WorkerRetired, Drain, LeaseFinal,

@@ -80,7 +80,7 @@ class Caller {
 
 }  // namespace
 
-class Doorway::State : public std::enable_shared_from_this<State> {
+class TlsListener::State : public std::enable_shared_from_this<State> {
  public:
   State(Loop& loop, const std::string& key, std::function<void(ChannelPtr)> on_arrival)
       : loop_(loop), tls_(tls_context(key)), on_arrival_(std::move(on_arrival)) {
@@ -134,13 +134,14 @@ class Doorway::State : public std::enable_shared_from_this<State> {
   Timer pause_{loop_};
 };
 
-Doorway::Doorway(Loop& loop, const std::string& key, std::function<void(ChannelPtr)> on_arrival)
+TlsListener::TlsListener(Loop& loop, const std::string& key,
+                         std::function<void(ChannelPtr)> on_arrival)
     : state_(std::make_shared<State>(loop, key, std::move(on_arrival))) {
   state_->accept();
 }
 
-Doorway::~Doorway() { state_->close(); }
-int Doorway::port() const { return state_->port(); }
+TlsListener::~TlsListener() { state_->close(); }
+int TlsListener::port() const { return state_->port(); }
 
 Joined join(Loop& loop, const Invitation& invitation) {
   constexpr Seconds head_start = 0.1;

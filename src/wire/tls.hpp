@@ -20,10 +20,10 @@ struct Invitation {
 };
 
 // Listens on every interface until destroyed. Whoever fails the handshake is dropped unheard.
-class Doorway {
+class TlsListener {
  public:
-  Doorway(Loop& loop, const std::string& key, std::function<void(ChannelPtr)> on_arrival);
-  ~Doorway();
+  TlsListener(Loop& loop, const std::string& key, std::function<void(ChannelPtr)> on_arrival);
+  ~TlsListener();
   [[nodiscard]] int port() const;
 
  private:

@@ -25,7 +25,7 @@ class NodeSize(TypedDict):
     gpus: int
 
 class LeaseTerms(TypedDict):
-    type: Literal["lease"]
+    type: Literal["LeaseTerms"]
     step: NotRequired[str | None]
     engine: str
     workers: int
@@ -132,7 +132,7 @@ class LastStatus(TypedDict):
     dask_tasks: str
 
 class WorkerLoss(TypedDict):
-    type: Literal["worker_lost"]
+    type: Literal["WorkerLoss"]
     worker: int
     node: str
     cause: str
@@ -140,20 +140,20 @@ class WorkerLoss(TypedDict):
     status_block: NotRequired[LastStatus | None]
 
 class WorkerRetired(TypedDict):
-    type: Literal["worker_retired"]
+    type: Literal["WorkerRetired"]
     worker: int
 
 class Drain(TypedDict):
-    type: Literal["drain"]
+    type: Literal["Drain"]
     worker: int
 
 class LeaseFinal(TypedDict):
-    type: Literal["lease_final"]
+    type: Literal["LeaseFinal"]
 
 WorkerNews: TypeAlias = WorkerLoss | WorkerRetired | Drain | LeaseFinal
 
 class WorkerJoined(TypedDict):
-    type: Literal["worker_joined"]
+    type: Literal["WorkerJoined"]
     worker: int
     engine: str
     node: str
@@ -162,12 +162,12 @@ class WorkerJoined(TypedDict):
     contact: str
 
 class DaskReady(TypedDict):
-    type: Literal["dask_ready"]
+    type: Literal["DaskReady"]
     address: str
     workers: list[int]
 
 class LeaseFailed(TypedDict):
-    type: Literal["lease_failed"]
+    type: Literal["LeaseFailed"]
     error: str
 
 class LeaseCost(TypedDict):
@@ -183,32 +183,32 @@ class LeaseCost(TypedDict):
     advice: list[str]
 
 class CloseLease(TypedDict):
-    type: Literal["close_lease"]
+    type: Literal["CloseLease"]
     cost: LeaseCost
 
 class Launched(TypedDict):
-    type: Literal["launched"]
+    type: Literal["Launched"]
     returncode: int
     error: str
 
 class Refused(TypedDict):
-    type: Literal["refused"]
+    type: Literal["Refused"]
     cause: str
     hint: str
 
 ToProcess: TypeAlias = WorkerJoined | WorkerLoss | WorkerRetired | Drain | LeaseFinal | DaskReady | LeaseFailed | CloseLease | LeaseTerms | Launched | Refused
 
 class EntryResult(TypedDict):
-    type: Literal["result"]
+    type: Literal["EntryResult"]
     value: Any
     refusal: NotRequired[Refused | None]
 
 class Listening(TypedDict):
-    type: Literal["listening"]
+    type: Literal["Listening"]
     contact: str
 
 class MpiRequest(TypedDict):
-    type: Literal["launch"]
+    type: Literal["MpiRequest"]
     args: list[str]
     tasks: int
     cores_per_task: int
@@ -225,7 +225,7 @@ class PieceFailureEvent(TypedDict):
     error: str
 
 class UseDask(TypedDict):
-    type: Literal["use_dask"]
+    type: Literal["UseDask"]
     wanted: bool
 
 class Pretence(TypedDict):
@@ -235,7 +235,7 @@ class Pretence(TypedDict):
     gpus_per_node: NotRequired[int | None]
 
 class StartPool(TypedDict):
-    type: Literal["start_pool"]
+    type: Literal["StartPool"]
     path: list[str]
     preload: list[str]
     step: Any
@@ -243,7 +243,7 @@ class StartPool(TypedDict):
     pretence: Pretence
 
 class Stop(TypedDict):
-    type: Literal["stop"]
+    type: Literal["Stop"]
 
 FromProcess: TypeAlias = EntryResult | Listening | MpiRequest | PieceFailureEvent | UseDask | CloseLease | StartPool | Stop
 

@@ -30,7 +30,7 @@ def run_scheduler(spec: DaskSchedulerSpec) -> None:
             scheduler = await LeaseScheduler(spec, security)
             scheduler.stop_periodic_callbacks()
             assert place.link is not None
-            place.link.send({"type": "listening", "contact": scheduler.address})
+            place.link.send({"type": "Listening", "contact": scheduler.address})
             await scheduler.finished()
 
     dask_setup.configure_server_process()

@@ -21,7 +21,7 @@ from watchbill.pool.options import Options
 from watchbill.pool.witness import witness_of
 
 if TYPE_CHECKING:
-    from watchbill.base.types import GroupSettings
+    from watchbill.base.types import GroupSettings, Naming
     from watchbill.pool.driver import Driver
 
 _MOST_GROUPS = 128
@@ -32,9 +32,7 @@ class Definition(NamedTuple):
     """What a worker is told of a group."""
 
     function: bytes
-    name: str
-    numbered: bool
-    first_item: int
+    naming: Naming
     single: bool  # a piece's value is its one argument
     carried: bool  # a piece's first argument is its function
     fresh: bool
@@ -93,8 +91,8 @@ class Groups:
     ) -> _core.Group:
         driver, options = self._driver, self._options
         name = options.name or name
-        numbered = options.name is None
-        settings = options.settings({"name": name, "numbered": numbered, "first_item": first_item})
+        naming: Naming = {"name": name, "numbered": options.name is None, "first_item": first_item}
+        settings = options.settings(naming)
         self._require_room(settings, driver.subject(name))
         driver.tolerant |= bool(options.retries or options.may_fail)
         try:
@@ -104,9 +102,7 @@ class Groups:
             raise
         definition = Definition(
             function=pickled,
-            name=name,
-            numbered=numbered,
-            first_item=first_item,
+            naming=naming,
             single=single,
             carried=carried,
             fresh=options.fresh,

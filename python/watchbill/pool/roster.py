@@ -13,7 +13,6 @@ from watchbill.pool import failures
 
 if TYPE_CHECKING:
     from watchbill.base.types import LeaseCost, LeaseTerms, ToProcess, WorkerJoined
-    from watchbill.pool.dask_engine import Tunnels
 
 _SECONDS_FOR_THE_MINIMUM = 60
 # The run may take back, unannounced, a worker above the minimum that has not joined yet.
@@ -32,7 +31,7 @@ class Roster:
         self._exchange = exchange
         self._terms = terms
         self._owner = owner
-        self._tunnels: Tunnels | None = None
+        self._tunnels: _core.Tunnels | None = None
         self._changed = threading.Condition()
         self._joined = 0
         self._dask_ready: tuple[str, list[str]] | None = None  # its scheduler and workers
@@ -59,7 +58,7 @@ class Roster:
     ) -> Iterator[tuple[str, list[str], Loss]]:
         """Freezes the lease on Dask. Gives its scheduler, its workers, and their first loss."""
         self._dask_ready = None
-        self._link.send({"type": "use_dask", "wanted": True})
+        self._link.send({"type": "UseDask", "wanted": True})
         try:
             with self._changed:
                 self._changed.wait_for(lambda: self._dask_ready or self.trouble)
@@ -69,18 +68,18 @@ class Roster:
         finally:
             loss, self._dask_loss = self._dask_loss, None
             if loss is None or not loss.done() or self.trouble:
-                self._link.send({"type": "use_dask", "wanted": False})
+                self._link.send({"type": "UseDask", "wanted": False})
             else:
                 # After a loss the run replaces the other workers too, so they must hold no piece.
                 with at_rest(), self._changed:
-                    self._link.send({"type": "use_dask", "wanted": False})
+                    self._link.send({"type": "UseDask", "wanted": False})
                     self._changed.wait_for(
                         lambda: not self._dask_workers or self.trouble, _SECONDS_FOR_THE_MINIMUM
                     )
 
     def close(self, cost: LeaseCost) -> LeaseCost | None:
         """Returns once the workers are gone, with the whole cost unless the run is gone too."""
-        self._link.send({"type": "close_lease", "cost": cost})
+        self._link.send({"type": "CloseLease", "cost": cost})
         self._thread.join()
         if self._tunnels is not None:
             self._tunnels.close()
@@ -92,7 +91,7 @@ class Roster:
 
     def _listen(self) -> None:
         while (message := self._link.receive()) is not None:
-            if message["type"] == "close_lease":
+            if message["type"] == "CloseLease":
                 self._cost = message["cost"]
                 return
             try:
@@ -105,25 +104,25 @@ class Roster:
 
     def _hear(self, message: ToProcess) -> None:
         match message["type"]:
-            case "worker_joined":
+            case "WorkerJoined":
                 self._exchange.join(message, self._connect(message))
                 self._joined += 1
-            case "worker_lost":
+            case "WorkerLoss":
                 self._exchange.hear(message)
                 self._dask_workers.discard(message["worker"])
                 self._fail_dask(failures.loss_of(message, self._owner))
-            case "worker_retired" | "drain":
+            case "WorkerRetired" | "Drain":
                 self._exchange.hear(message)
                 self._dask_workers.discard(message["worker"])
-            case "lease_final":
+            case "LeaseFinal":
                 self._exchange.hear(message)
-            case "dask_ready":
+            case "DaskReady":
                 contacts = {each["worker"]: each["contact"] for each in self._exchange.workers()}
                 present = [contacts[worker] for worker in message["workers"] if worker in contacts]
                 self._dask_workers = contacts.keys() & message["workers"]
                 self._dask_loss = Loss()
                 self._dask_ready = message["address"], present
-            case "lease_failed":
+            case "LeaseFailed":
                 self._break(message["error"])
 
     def _connect(self, worker: WorkerJoined) -> int:
@@ -131,10 +130,9 @@ class Roster:
         if self.engine == "embedded":
             return _core.call_worker(worker["contact"])
         if self._tunnels is None:
-            from watchbill.pool.dask_engine import Tunnels
-
-            self._tunnels = Tunnels(self._terms["key"])
-        return self._tunnels.open(worker["contact"]).detach()
+            self._tunnels = _core.Tunnels(self._terms["key"])
+        host, _, port = worker["contact"].removeprefix("tls://").rpartition(":")
+        return self._tunnels.open(host.strip("[]"), int(port))
 
     def _fail_dask(self, error: BaseException) -> None:
         if (loss := self._dask_loss) is not None and not loss.done():

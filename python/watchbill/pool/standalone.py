@@ -79,7 +79,7 @@ class Pool(Executor):
         node_memory = None if memory_per_node is None else _core.parse_size(str(memory_per_node))
         run = Standalone(
             {
-                "type": "start_pool",
+                "type": "StartPool",
                 "path": [os.path.abspath(entry) for entry in sys.path],
                 "preload": [getattr(module, "__name__", str(module)) for module in modules],
                 "step": step,

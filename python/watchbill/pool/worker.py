@@ -23,7 +23,7 @@ from watchbill.pool.shares import in_new_fork, with_grant
 from watchbill.process import place, watch
 
 if TYPE_CHECKING:
-    from watchbill.base.types import PieceGrant, WorkerSpec
+    from watchbill.base.types import Naming, PieceGrant, WorkerSpec
     from watchbill.observing.pieces import PieceWatch
 
 
@@ -38,19 +38,19 @@ def run_worker(spec: WorkerSpec) -> None:
         from watchbill.pool import dask_worker
 
         tunnel, contact = dask_worker.start(spec, endpoint)
-        place.link.send({"type": "listening", "contact": contact})
+        place.link.send({"type": "Listening", "contact": contact})
         socket = tunnel.detach()
     else:
-        door = _core.Door()
-        place.link.send({"type": "listening", "contact": door.contact})
-        socket = door.admit()
+        listener = _core.WorkerListener()
+        place.link.send({"type": "Listening", "contact": listener.contact})
+        socket = listener.admit()
     if journal.run_began:
         journal.start(spec["directory"], journal.run_began, everywhere=True, forwards=True)
     Worker(socket, spec).serve()
 
 
 class Worker:
-    """Its public methods, but for `serve`, are the loop's hooks."""
+    """The C++ loop calls all of its public methods except `serve`."""
 
     def __init__(self, socket: int, spec: WorkerSpec) -> None:
         self._threads = spec["pieces_per_worker"]
@@ -81,10 +81,9 @@ class Worker:
         # The driver has hung up. If it has not also ended the lease, leaving would count as a loss.
         threading.Event().wait()
 
-    def define(self, pickled: bytes) -> tuple[Callable[[], object], str, bool, int, bool]:
+    def define(self, pickled: bytes) -> tuple[Callable[[], object], Naming, bool]:
         group: Definition = pickle.loads(pickled)
-        load = functools.partial(self._load, group)
-        return load, group.name, group.numbered, group.first_item, group.single
+        return functools.partial(self._load, group), group.naming, group.single
 
     def _load(self, group: Definition) -> Callable[..., Any]:
         sys.path += [entry for entry in group.path if entry not in sys.path]

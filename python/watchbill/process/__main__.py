@@ -4,4 +4,4 @@ import sys
 
 from watchbill import _core
 
-_core.live_remotely(sys.argv[1])
+_core.run_launched_resident(sys.argv[1])

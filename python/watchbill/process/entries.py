@@ -33,9 +33,9 @@ def attempt(action: Callable[[], object]) -> tuple[object, Refused | None]:
     try:
         return action(), None
     except Refusal as refusal:
-        return None, {"type": "refused", "cause": refusal.cause, "hint": refusal.hint}
+        return None, {"type": "Refused", "cause": refusal.cause, "hint": refusal.hint}
     except BaseException as error:
-        return None, {"type": "refused", "cause": describe(error), "hint": ""}
+        return None, {"type": "Refused", "cause": describe(error), "hint": ""}
     finally:
         flush_streams()
 

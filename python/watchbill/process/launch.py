@@ -61,7 +61,7 @@ def run_parallel(
     if logger:
         logger.info("Running: %s", " ".join(words))
     request: MpiRequest = {
-        "type": "launch",
+        "type": "MpiRequest",
         "args": words,
         "tasks": operator.index(ntasks),
         "cores_per_task": operator.index(cpus_per_task),
@@ -78,7 +78,7 @@ def run_parallel(
         answer = link.receive()
     if answer is None:
         raise RuntimeError(f"the run ended while {words[0]} was running")
-    if answer["type"] == "refused":
+    if answer["type"] == "Refused":
         raise Refusal(answer["cause"], answer["hint"])
-    if answer["type"] == "launched" and answer["error"]:
+    if answer["type"] == "Launched" and answer["error"]:
         raise LaunchFailed(answer["returncode"], words, answer["error"])

@@ -104,7 +104,7 @@ def available_resources() -> AvailableResources:
     granted = spec["granted"]
     return {
         **spec["available"],
-        "cores": max(granted["cores"], granted["ntasks"] * granted["cpus_per_task"]),
+        "cores": granted["cores"],
         "gpus": granted["gpus"],
         "nodes": len(granted["nodes"]),
     }
@@ -201,4 +201,4 @@ def run_process(**start: Unpack[ProcessStart]) -> None:
 
     value, refusal = entries.attempt(perform)
     if os.getpid() == pid:  # a child that the user's code forked may return here too
-        link.send({"type": "result", "value": value, "refusal": refusal})
+        link.send({"type": "EntryResult", "value": value, "refusal": refusal})

@@ -41,12 +41,12 @@ class Standalone:
             answer = self.link.receive()
             if answer is None:
                 raise RuntimeError("the pool's scheduler ended before the pool could start")
-            if answer["type"] == "refused":
+            if answer["type"] == "Refused":
                 raise Refusal(answer["cause"], answer["hint"])
         except BaseException:
             self.close()
             raise
-        assert answer["type"] == "lease"
+        assert answer["type"] == "LeaseTerms"
         self.terms = answer
 
     def close(self) -> None:
@@ -54,7 +54,7 @@ class Standalone:
         if self._owner != os.getpid():
             return
         self._owner = 0
-        self.link.send({"type": "stop"})
+        self.link.send({"type": "Stop"})
         # The scheduler holds its end of the link to the last.
         if not _wait_for(self.link, select.POLLRDHUP, _STOP_PATIENCE * 1000):
             os.kill(self._pid, signal.SIGKILL)

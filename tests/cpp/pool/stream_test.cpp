@@ -35,24 +35,20 @@ class Echo final : public Runner {
 class Stream : public testing::Test {
  protected:
   Stream() {
-    Door door;
+    WorkerListener listener;
     worker_ = fork();
     if (worker_ == 0) {
       Echo echo;
-      WorkerLoop(door.admit(), *status_block_, 1, false).serve(0, echo);
+      WorkerLoop(listener.admit(), *status_block_, 1, false).serve(0, echo);
       _exit(0);
     }
-    exchange_.emplace(Json::parse(R"({"workers": 1, "pieces_per_worker": 1, "cores_per_worker": 1,
-                                      "origin": 0, "nodes": []})"),
-                      [](const Json& /*message*/) {});
-    std::string wrong = door.contact();
+    exchange_.emplace(wire::LeaseTerms{}, [](const Json& /*message*/) {});
+    std::string wrong = listener.contact();
     wrong.back() = 'x';
     const Descriptor stranger = call_at(wrong);
     exchange_->with([&](Router& router) {
-      router.join(
-          Json::parse(
-              R"({"worker": 1, "node": "a", "cpus": [], "gpus": [], "engine": "embedded"})"),
-          call_at(door.contact()));
+      router.join({.worker = WorkerId{1}, .engine = "embedded", .node = "a"},
+                  call_at(listener.contact()));
     });
   }
   ~Stream() override {
@@ -110,14 +106,9 @@ TEST_F(Stream, SalvagesTheAnswersThatADeadWorkerHadNotSent) {
   exchange_->submit(make_pieces(make_group(1e-9), fatal_piece - 500, 501));
   siginfo_t ended{};
   waitid(P_PID, worker_, &ended, WEXITED | WNOWAIT);
-  const Json status_block{{"started", status_block_->started.load()},
-                          {"running", {status_block_->running[0].load()}}};
+  const wire::LastStatus last{status_block_->started, {status_block_->running[0].load()}};
   exchange_->with([&](Router& router) {
-    router.hear({{"type", "worker_lost"},
-                 {"worker", 1},
-                 {"cause", "exit"},
-                 {"detail", ""},
-                 {"status_block", status_block}});
+    router.hear(wire::WorkerLoss{.worker = WorkerId{1}, .cause = "exit", .status_block = last});
   });
   expect_echoes(fatal_piece - 500, fatal_piece);
   if (failures_.empty()) failures_ = exchange_->collect();

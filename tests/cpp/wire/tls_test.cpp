@@ -21,18 +21,18 @@ struct Tls : testing::Test {
   std::string key = make_key();
   std::vector<ChannelPtr> arrivals;
   Json heard;
-  Doorway doorway{loop, key, [this](const ChannelPtr& channel) {
-                    arrivals.push_back(channel);
-                    channel->listen(
-                        [this](Json message) {
-                          heard = std::move(message);
-                          loop.stop();
-                        },
-                        [](const std::string&) {});
-                  }};
+  TlsListener listener{loop, key, [this](const ChannelPtr& channel) {
+                         arrivals.push_back(channel);
+                         channel->listen(
+                             [this](Json message) {
+                               heard = std::move(message);
+                               loop.stop();
+                             },
+                             [](const std::string&) {});
+                       }};
 
   Joined join_by(std::vector<std::string> addresses, const std::string& with, Seconds patience) {
-    return join(loop, {std::move(addresses), doorway.port(), with, patience, 10});
+    return join(loop, {std::move(addresses), listener.port(), with, patience, 10});
   }
 };
 
