@@ -4,7 +4,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <set>
+#include <map>
+#include <typeindex>
 
 #include "base/fields.hpp"
 #include "base/files.hpp"
@@ -56,7 +57,11 @@ class PythonTypes {
   template <typename T>
   std::string name_of() {
     if constexpr (HasFields<T>) {
-      if (defined_.emplace(T::struct_name).second) define<T>();
+      const auto [known, is_new] = defined_.emplace(T::struct_name, typeid(T));
+      if (known->second != typeid(T)) {
+        throw std::logic_error(fmt::format("two structs are called {}", T::struct_name));
+      }
+      if (is_new) define<T>();
       return std::string(T::struct_name);
     } else if constexpr (std::is_same_v<T, Json>) {
       return "Any";
@@ -82,7 +87,9 @@ class PythonTypes {
   template <typename Struct>
   void define() {
     std::string lines;
-    if constexpr (HasType<Struct>) lines = fmt::format("    type: Literal[\"{}\"]\n", Struct::type);
+    if constexpr (HasType<Struct>) {
+      lines = fmt::format("    {}: Literal[\"{}\"]\n", type_key<Struct>, Struct::type);
+    }
     const Struct example{};
     for_each_field(example, [&]<typename T>(std::string_view name, const T& /*field*/) {
       const auto kind = name_of<T>();
@@ -93,7 +100,7 @@ class PythonTypes {
                         lines.empty() ? " ..." : "", lines);
   }
 
-  std::set<std::string_view> defined_;
+  std::map<std::string_view, std::type_index> defined_;
 };
 
 }  // namespace watchbill

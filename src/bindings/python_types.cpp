@@ -9,9 +9,14 @@
 #include "check/observer.hpp"
 #include "check/report.hpp"
 #include "cli/calls.hpp"
+#include "cluster/mpi_launch.hpp"
 #include "observe/summary.hpp"
 #include "plan/document.hpp"
+#include "pool/events.hpp"
+#include "pool/room.hpp"
 #include "record/verdict.hpp"
+#include "resident/messages.hpp"
+#include "run/pool_server.hpp"
 
 namespace watchbill {
 namespace {
@@ -19,7 +24,14 @@ namespace {
 std::string python_types() {
   PythonTypes types;
   // Between processes
-  types.add<>();
+  types.add<wire::ProcessStart, wire::LateImports, wire::EnvironmentChange>();
+  types.add<pool::GroupSettings, pool::PieceGrant>();
+  types.add_union<wire::ProcessSpec>("ProcessSpec");
+  types.add_union<wire::WorkerNews>("WorkerNews");
+  types.add_union<wire::ToProcess>("ToProcess");
+  types.add_union<std::variant<wire::EntryResult, wire::Listening, MpiRequest, PieceFailure,
+                               wire::UseDask, wire::CloseLease, StartPool, wire::Stop>>(
+      "FromProcess");
 
   // With the commands and the check
   types.add<Verdict>();

@@ -4,13 +4,14 @@
 #include <string>
 #include <vector>
 
-#include "base/command.hpp"
 #include "cluster/allocation.hpp"
 #include "cluster/hardware.hpp"
 #include "cluster/rank_table.hpp"
+#include "wire/process_messages.hpp"
 
 namespace watchbill {
 
+// A step sends this on its link.
 struct MpiRequest {
   std::vector<std::string> args;
   int tasks = 1;
@@ -18,6 +19,7 @@ struct MpiRequest {
   int gpus = 0;  // in all
   Path directory;
   EnvironmentEdits environment;
+  MESSAGE(MpiRequest, args, tasks, cores_per_task, gpus, directory, environment)
 };
 
 // A step's part of one node.

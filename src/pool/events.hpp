@@ -47,4 +47,11 @@ struct PieceFailed {
 };
 
 }  // namespace events
+
+// The driver's message, which the run records.
+struct PieceFailure {
+  events::PieceFailed event;
+  MESSAGE(PieceFailure, event)
+};
+
 }  // namespace watchbill

@@ -3,6 +3,7 @@
 
 #include "pool/events.hpp"
 #include "record/verdict.hpp"
+#include "wire/lease_messages.hpp"
 
 namespace watchbill::events {
 
@@ -142,20 +143,10 @@ struct WorkerLost {
   FIELDS(WorkerLost, step, worker, node, cause, detail, pieces)
 };
 
-struct LeaseCost {
-  Seconds start_seconds = 0, stop_seconds = 0;
-  Seconds core_seconds = 0, busy_seconds = 0, idle_core_seconds = 0;
-  std::int64_t bytes_moved = 0, pieces = 0, workers_lost = 0;
-  MiB peak_worker_memory_mib = 0;
-  std::optional<Texts> advice;
-  FIELDS(LeaseCost, start_seconds, stop_seconds, core_seconds, busy_seconds, idle_core_seconds,
-         bytes_moved, pieces, workers_lost, peak_worker_memory_mib, advice)
-};
-
 struct LeaseClosed {
   static constexpr auto kind = "lease_closed";
   Text step;
-  LeaseCost cost;
+  wire::LeaseCost cost;
   FIELDS(LeaseClosed, step, cost)
 };
 

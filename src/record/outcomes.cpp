@@ -111,7 +111,7 @@ std::optional<MemoryAdvice> memory_advice(const StepRecord& step) {
 }
 
 void PoolCost::add(const LeaseRecord& lease) {
-  const auto cost = lease.cost.value_or(events::LeaseCost());
+  const auto cost = lease.cost.value_or(wire::LeaseCost());
   ++leases;
   start_seconds += cost.start_seconds;
   stop_seconds += cost.stop_seconds;

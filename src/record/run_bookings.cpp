@@ -62,7 +62,7 @@ void RunState::take(std::size_t step, const events::LeaseClosed& event) {
   release_all(step, true);
   lease->cost = event.cost;
   lease->worker_peak = event.cost.peak_worker_memory_mib;
-  lease->advice = event.cost.advice.value_or(events::Texts());
+  lease->advice = event.cost.advice;
 }
 
 void RunState::book(std::size_t step, std::optional<std::int64_t> worker,

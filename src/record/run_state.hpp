@@ -33,7 +33,7 @@ struct LeaseRecord {
   std::vector<std::string> advice;
   MiB worker_peak = 0;
   bool ran_out_of_memory = false;
-  std::optional<events::LeaseCost> cost;  // once it has closed
+  std::optional<wire::LeaseCost> cost;  // once it has closed
 };
 
 // A step's verdict, with what it left out filled in.

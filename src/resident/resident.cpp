@@ -13,8 +13,8 @@
 namespace watchbill {
 namespace {
 
-[[noreturn]] void live(const Interpreter& python, const Descriptor& not_inherited,
-                       const std::function<ChannelPtr(Loop&)>& connect) {
+[[noreturn]] void run_resident(const Interpreter& python, const Descriptor& not_inherited,
+                               const std::function<ChannelPtr(Loop&)>& connect) {
   int status = 0;
   try {
     adopt_orphans();
@@ -28,7 +28,7 @@ namespace {
       const Supervisor supervisor(loop, scheduler, std::move(server), status_blocks);
       loop.run();
     } catch (const Refusal& refusal) {
-      scheduler->send({{"type", "refused"}, {"cause", refusal.what()}, {"hint", refusal.hint()}});
+      scheduler->send(wire::Refused{refusal.what(), refusal.hint()});
     }
     // Before the channel closes, which tells the scheduler that nothing runs here any more.
     end_descendants();
@@ -42,32 +42,31 @@ namespace {
 
 // Through Python, whose os.environ is a copy that would not see an edit made here.
 void scrub_environment(const Interpreter& python) {
-  Json edits = Json::object();
-  for (const auto& [name, value] : without_launch_variables()) edits[name] = or_null(value);
-  python.call("watchbill.process.entries:edit_environment", {{"edits", edits}});
+  python.call("watchbill.process.entries:edit_environment",
+              wire::EnvironmentChange{without_launch_variables()});
 }
 
 }  // namespace
 
-void live_locally(const Interpreter& python, Descriptor scheduler) {
+void run_forked_resident(const Interpreter& python, Descriptor scheduler) {
   setsid();  // Ctrl-C is for the scheduler alone
   scrub_environment(python);
   close_other_descriptors(scheduler.get());
-  live(python, scheduler, [&](Loop& loop) { return local_channel(loop, std::move(scheduler)); });
+  run_resident(python, scheduler,
+               [&](Loop& loop) { return local_channel(loop, std::move(scheduler)); });
 }
 
-void live_remotely(const Interpreter& python, const std::string& invitation_file) {
-  const Json identity = own_identity();
+void run_launched_resident(const Interpreter& python, const std::string& invitation_file) {
+  const NodeIdentity identity = own_identity();
   scrub_environment(python);
   close_other_descriptors(-1);  // the launcher's PMI socket, for one
-  live(python, Descriptor(), [&](Loop& loop) {
+  run_resident(python, Descriptor(), [&](Loop& loop) {
     const auto text = invitation_file == "-" ? read_all(STDIN_FILENO) : read_file(invitation_file);
     if (!text || text->empty()) {
       throw Refusal(fmt::format("could not read the run's key from '{}'", invitation_file));
     }
     const auto joined = join(loop, Json::parse(*text).get<Invitation>());
-    joined.channel->send(
-        {{"type", "hello"}, {"identity", identity}, {"address", joined.own_address}});
+    joined.channel->send(wire::Hello{identity, joined.own_address});
     return joined.channel;
   });
 }

@@ -3,6 +3,291 @@
 from typing import Any, Literal, NotRequired, TypeAlias, TypedDict, final
 
 @final
+class AvailableResources(TypedDict):
+    cores: int
+    nodes: int
+    cores_per_node: int
+    gpus: int
+    gpus_per_node: int
+    mpi_allowed: bool
+
+@final
+class GrantedResources(TypedDict):
+    ntasks: int
+    cpus_per_task: int
+    cores: int
+    gpus: int
+    memory_mib: int
+    nodes: list[str]
+
+@final
+class NodeSize(TypedDict):
+    name: str
+    cores: int
+    memory: int
+    gpus: int
+
+@final
+class LeaseTerms(TypedDict):
+    type: Literal["LeaseTerms"]
+    step: NotRequired[str | None]
+    engine: str
+    workers: int
+    min_workers: int
+    granted: int
+    cores_per_worker: int
+    pieces_per_worker: int
+    retries: int
+    memory_per_worker: NotRequired[int | None]
+    gpus: int
+    nodes: list[NodeSize]
+    key: str
+    origin: float
+
+@final
+class StepSpec(TypedDict):
+    role: Literal["step"]
+    path: str
+    payload: Any
+    serial: bool
+    log: NotRequired[str | None]
+    available: AvailableResources
+    granted: GrantedResources
+    lease: NotRequired[LeaseTerms | None]
+
+@final
+class DaskEndpoint(TypedDict):
+    host: str
+    key: str
+
+@final
+class WorkerSpec(TypedDict):
+    role: Literal["worker"]
+    step: str
+    directory: str
+    outside_driver: bool
+    worker: int
+    pieces_per_worker: int
+    cores: int
+    memory_mib: int
+    dask: NotRequired[DaskEndpoint | None]
+    start_in: NotRequired[str | None]
+
+@final
+class DaskSchedulerSpec(TypedDict):
+    role: Literal["dask_scheduler"]
+    step: str
+    directory: str
+    dask: DaskEndpoint
+
+@final
+class LoaderSpec(TypedDict):
+    role: Literal["loader"]
+    loads: str
+    name: str
+    recipe: Any
+    descriptor: int
+
+@final
+class ProcessSetup(TypedDict):
+    node: str
+    cpus: list[int]
+    gpus: list[str]
+    threads: int
+    environment: dict[str, str | None]
+    log: str
+    fresh_log: bool
+
+@final
+class ProcessStart(TypedDict):
+    entry: str
+    spec: StepSpec | WorkerSpec | DaskSchedulerSpec | LoaderSpec
+    setup: ProcessSetup
+    link: int
+    shared: dict[str, int]
+    status_block: int
+
+@final
+class LateImports(TypedDict):
+    modules: list[str]
+
+@final
+class EnvironmentChange(TypedDict):
+    edits: dict[str, str | None]
+
+@final
+class Naming(TypedDict):
+    name: str
+    numbered: bool
+    first_item: int
+
+@final
+class GroupSettings(TypedDict):
+    naming: Naming
+    node: str
+    cores: int
+    memory: int
+    gpus: int
+    timeout: NotRequired[float | None]
+    retries: int
+    fresh: bool
+    may_fail: bool
+
+@final
+class PieceGrant(TypedDict):
+    cpus: list[int]
+    gpus: list[str]
+    memory: int
+    threads: int
+
+ProcessSpec: TypeAlias = StepSpec | WorkerSpec | DaskSchedulerSpec | LoaderSpec
+
+@final
+class LastStatus(TypedDict):
+    started: int
+    running: list[int]
+    dask_tasks: str
+
+@final
+class WorkerLoss(TypedDict):
+    type: Literal["WorkerLoss"]
+    worker: int
+    node: str
+    cause: str
+    detail: str
+    status_block: NotRequired[LastStatus | None]
+
+@final
+class WorkerRetired(TypedDict):
+    type: Literal["WorkerRetired"]
+    worker: int
+
+@final
+class Drain(TypedDict):
+    type: Literal["Drain"]
+    worker: int
+
+@final
+class LeaseFinal(TypedDict):
+    type: Literal["LeaseFinal"]
+
+WorkerNews: TypeAlias = WorkerLoss | WorkerRetired | Drain | LeaseFinal
+
+@final
+class WorkerJoined(TypedDict):
+    type: Literal["WorkerJoined"]
+    worker: int
+    engine: str
+    node: str
+    cpus: list[int]
+    gpus: list[str]
+    contact: str
+
+@final
+class DaskReady(TypedDict):
+    type: Literal["DaskReady"]
+    address: str
+    workers: list[int]
+
+@final
+class LeaseFailed(TypedDict):
+    type: Literal["LeaseFailed"]
+    error: str
+
+@final
+class LeaseCost(TypedDict):
+    start_seconds: float
+    stop_seconds: float
+    core_seconds: float
+    busy_seconds: float
+    idle_core_seconds: float
+    bytes_moved: int
+    pieces: int
+    workers_lost: int
+    peak_worker_memory_mib: int
+    advice: list[str]
+
+@final
+class CloseLease(TypedDict):
+    type: Literal["CloseLease"]
+    cost: LeaseCost
+
+@final
+class Launched(TypedDict):
+    type: Literal["Launched"]
+    returncode: int
+    error: str
+
+@final
+class Refused(TypedDict):
+    type: Literal["Refused"]
+    cause: str
+    hint: str
+
+ToProcess: TypeAlias = WorkerJoined | WorkerLoss | WorkerRetired | Drain | LeaseFinal | DaskReady | LeaseFailed | CloseLease | LeaseTerms | Launched | Refused
+
+@final
+class EntryResult(TypedDict):
+    type: Literal["EntryResult"]
+    value: Any
+    refusal: NotRequired[Refused | None]
+
+@final
+class Listening(TypedDict):
+    type: Literal["Listening"]
+    contact: str
+
+@final
+class MpiRequest(TypedDict):
+    type: Literal["MpiRequest"]
+    args: list[str]
+    tasks: int
+    cores_per_task: int
+    gpus: int
+    directory: str
+    environment: dict[str, str | None]
+
+@final
+class PieceFailed(TypedDict):
+    step: str
+    piece: str
+    node: str | None
+    cause: str
+    error: str
+
+@final
+class PieceFailure(TypedDict):
+    type: Literal["PieceFailure"]
+    event: PieceFailed
+
+@final
+class UseDask(TypedDict):
+    type: Literal["UseDask"]
+    wanted: bool
+
+@final
+class Pretence(TypedDict):
+    nodes: NotRequired[int | None]
+    cores_per_node: NotRequired[int | None]
+    memory_per_node: NotRequired[int | None]
+    gpus_per_node: NotRequired[int | None]
+
+@final
+class StartPool(TypedDict):
+    type: Literal["StartPool"]
+    path: list[str]
+    preload: list[str]
+    step: Any
+    shared: Any
+    pretence: Pretence
+
+@final
+class Stop(TypedDict):
+    type: Literal["Stop"]
+
+FromProcess: TypeAlias = EntryResult | Listening | MpiRequest | PieceFailure | UseDask | CloseLease | StartPool | Stop
+
+@final
 class OwnMemory(TypedDict):
     peak_mib: NotRequired[int | None]
     held_mib: NotRequired[int | None]

@@ -13,7 +13,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from watchbill import _core
 from watchbill.check import settings
@@ -24,7 +24,7 @@ from watchbill.process import entries, place, watch
 from watchbill.process.memory import memory_kib
 
 if TYPE_CHECKING:
-    from watchbill.base.types import Brief, NotebookEntry, TracerAssignment
+    from watchbill.base.types import Brief, MpiRequest, NotebookEntry, ProcessSpec, TracerAssignment
 
 
 def warm(work_dir: str) -> None:
@@ -52,9 +52,14 @@ class Watcher:
         self._begun = False
         self._noted: set[tuple[str, str]] = set()
 
-    def start(self, spec: dict[str, Any]) -> None:
-        path = spec.get("path") or spec.get("step")
-        self._step = self._brief["steps"][path] if path else self._brief["loaders"]
+    def start(self, spec: ProcessSpec) -> None:
+        self._spec = spec
+        if spec["role"] == "loader":
+            self._step = self._brief["loaders"]
+        else:
+            self._step = self._brief["steps"][
+                spec["path"] if spec["role"] == "step" else spec["step"]
+            ]
         self._assignment: TracerAssignment = {
             "surroundings": self._brief["surroundings"],
             "territory": self._step["territory"],
@@ -65,12 +70,12 @@ class Watcher:
             faulthandler.register(signal.SIGURG, stacks, all_threads=False)
         self._inherited_kib = memory_kib()["RssAnon"]
         self._pid = os.getpid()
-        threaded = spec.get("pieces_per_worker", 1) > 1
+        threaded = spec["role"] == "worker" and spec["pieces_per_worker"] > 1
         self._state = StateWatch(self._users, self._note, threaded)
         if spec["role"] == "worker" and self._step["watched"]:
             spec["start_in"] = self._step["decoy"]
 
-    def trace_ranks(self, request: dict[str, Any]) -> None:
+    def trace_ranks(self, request: MpiRequest) -> None:
         request["directory"] = self._in_copy(request["directory"])
         request["environment"]["TMPDIR"] = tempfile.gettempdir()
         if self._brief["traced"]:
@@ -85,8 +90,8 @@ class Watcher:
         if not self._step["watched"]:
             yield
             return
-        spec = place.spec
-        threads = spec.get("pieces_per_worker", 1)
+        spec = self._spec
+        threads = spec["pieces_per_worker"] if spec["role"] == "worker" else 1
         # A piece in a fork of its own cannot disturb another's settings or directory.
         fresh = os.getpid() != self._pid
         with self._lock:
@@ -96,7 +101,9 @@ class Watcher:
         if fresh:
             os.chdir(self._step["territory"]["directory"])
         self._local.piece = piece
-        cores = len(place.here().cores) if piece else spec["granted"]["cpus_per_task"]
+        cores = (
+            spec["granted"]["cpus_per_task"] if spec["role"] == "step" else len(place.here().cores)
+        )
         # A driver's Dask client has a thread of its own.
         cores = max(cores, threads) + ("lease" in spec)
         directory = os.getcwd()
@@ -147,7 +154,7 @@ class Watcher:
         """The resident samples memory; the kernel's high-water mark also catches a brief peak."""
         now = memory_kib()
         peak = (now["VmHWM"] - now["RssFile"] - now["RssShmem"] - self._inherited_kib) // 1024
-        spec = place.spec
+        spec = self._spec
         limit = self._step["memory_mib"]
         if spec["role"] == "worker":
             shares = max(len(place.here().cores) // spec["cores"], 1)

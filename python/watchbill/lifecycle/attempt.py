@@ -14,7 +14,7 @@ from watchbill.base.scratch import SCRATCH, close_scratch, open_scratch
 from watchbill.base.text_files import read_bytes, write_atomically
 from watchbill.config.stored import answers_to
 from watchbill.lifecycle.execution import execute
-from watchbill.lifecycle.runner import Lifecycle, StepSpec
+from watchbill.lifecycle.runner import Lifecycle
 from watchbill.lifecycle.waiting import await_files
 from watchbill.model.step import Step
 from watchbill.observing import imports, journal
@@ -28,7 +28,7 @@ from watchbill.workdir.made import directories_of, stamp
 from watchbill.workdir.step_files import StepFiles, hiding_place
 
 if TYPE_CHECKING:
-    from watchbill.base.types import OwnMemory, Verdict
+    from watchbill.base.types import OwnMemory, StepSpec, Verdict
 
 
 def run_step(spec: StepSpec) -> Verdict:

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from watchbill.base.errors import Refusal
-from watchbill.lifecycle.runner import StepSpec
 from watchbill.model.resources import take_grant
 from watchbill.model.step import Step
 from watchbill.process import place, watch
+
+if TYPE_CHECKING:
+    from watchbill.base.types import StepSpec
 
 
 def execute(step: Step, spec: StepSpec, inputs: Mapping[str, object]) -> None:

@@ -22,8 +22,7 @@ from watchbill.process.entries import describe
 from watchbill.workdir import completion
 
 if TYPE_CHECKING:
-    from watchbill.base.types import Verdict
-StepSpec = Any
+    from watchbill.base.types import StepSpec, Verdict
 
 _PICTURES = (".png", ".jpg", ".jpeg", ".svg", ".gif", ".webp")
 _MOST_PICTURES = 1000

@@ -92,7 +92,7 @@ class Component:
 
     def get_available_resources(self) -> dict[str, Any]:
         """Return what the running step was granted, such as its `cores`, `nodes` and `gpus`."""
-        return place.available_resources()
+        return dict(place.available_resources())
 
     def run_parallel_command(
         self,

@@ -23,41 +23,41 @@ from watchbill.pool.shares import in_new_fork, with_grant
 from watchbill.process import place, watch
 
 if TYPE_CHECKING:
+    from watchbill.base.types import Naming, PieceGrant, WorkerSpec
     from watchbill.observing.pieces import PieceWatch
 
 
-def run_worker(spec: dict[str, Any]) -> None:
+def run_worker(spec: WorkerSpec) -> None:
     assert place.link is not None
-    os.chdir(spec.get("start_in", spec["directory"]))
+    os.chdir(spec.get("start_in") or spec["directory"])
     if not spec["outside_driver"]:  # the step's own process makes it, and removes it
         from watchbill.base.scratch import SCRATCH
 
         os.environ["TMPDIR"] = tempfile.tempdir = f"{spec['directory']}/{SCRATCH}"
-    ready = {"type": "ready", "pid": os.getpid()}
-    if spec["engine"] == "dask":
+    if endpoint := spec.get("dask"):
         from watchbill.pool import dask_worker
 
-        tunnel, contact = dask_worker.start(spec)
-        place.link.send({**ready, "contact": contact})
+        tunnel, contact = dask_worker.start(spec, endpoint)
+        place.link.send({"type": "Listening", "contact": contact})
         socket = tunnel.detach()
     else:
-        door = _core.Door()
-        place.link.send({**ready, "contact": door.contact})
-        socket = door.admit()
+        listener = _core.WorkerListener()
+        place.link.send({"type": "Listening", "contact": listener.contact})
+        socket = listener.admit()
     if journal.run_began:
         journal.start(spec["directory"], journal.run_began, everywhere=True, forwards=True)
     Worker(socket, spec).serve()
 
 
 class Worker:
-    """Its public methods, but for `serve`, are the loop's hooks."""
+    """The C++ loop calls all of its public methods except `serve`."""
 
-    def __init__(self, socket: int, spec: dict[str, Any]) -> None:
-        self._threads: int = spec["pieces_per_worker"]
+    def __init__(self, socket: int, spec: WorkerSpec) -> None:
+        self._threads = spec["pieces_per_worker"]
         self._guard = Guard()
         self.note_variable = self._guard.note_variable
         self.judge = self._guard.judge
-        tunnelled = spec["engine"] == "dask"
+        tunnelled = "dask" in spec
         self._loop = _core.WorkerLoop(socket, place.status_block, self._threads, tunnelled, self)
         self._output = Output(self._loop)
         self.attend = self._output.end_lines
@@ -81,10 +81,9 @@ class Worker:
         # The driver has hung up. If it has not also ended the lease, leaving would count as a loss.
         threading.Event().wait()
 
-    def define(self, pickled: bytes) -> tuple[Callable[[], object], str, bool, int, bool]:
+    def define(self, pickled: bytes) -> tuple[Callable[[], object], Naming, bool]:
         group: Definition = pickle.loads(pickled)
-        load = functools.partial(self._load, group)
-        return load, group.name, group.numbered, group.first_item, group.single
+        return functools.partial(self._load, group), group.naming, group.single
 
     def _load(self, group: Definition) -> Callable[..., Any]:
         sys.path += [entry for entry in group.path if entry not in sys.path]
@@ -122,8 +121,8 @@ class Worker:
     def _fresh(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         return in_new_fork(functools.partial(function, *args, **kwargs), self._output.end_lines)
 
-    def granted(self, function: Callable[..., Any], grant: dict[str, Any]) -> Callable[..., Any]:
-        if len(grant["gpus"]) > len(place.spec["gpus"]):
+    def granted(self, function: Callable[..., Any], grant: PieceGrant) -> Callable[..., Any]:
+        if place.setup and len(grant["gpus"]) > len(place.setup["gpus"]):
             # A GPU runtime reads its mask once, and must not be left holding the others' devices.
             function = functools.partial(self._fresh, function)
         return functools.partial(with_grant, self._loop, grant, function)

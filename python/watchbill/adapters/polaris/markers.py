@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from watchbill.base.text_files import write_atomically
 from watchbill.workdir.completion import CACHED, MARKER, SIDE_FILES, VERDICT_MARKERS
@@ -37,7 +37,9 @@ def stored_verdict(step: Any) -> tuple[Verdict | None, str]:
     baseline, properties = (_latest(step.work_dir, kind) for kind in ("baseline", "properties"))
     if step.baseline_dir is not None and step.validate_vars and baseline is None:
         return None, "it was never compared with its baseline"
-    return {"execution": "pass", "baseline": baseline, "properties": properties}, ""
+    return cast(
+        "Verdict", {"execution": "pass", "baseline": baseline, "properties": properties}
+    ), ""
 
 
 def _latest(directory: str, kind: str) -> str | None:

@@ -1,0 +1,158 @@
+// What a lease and its driver say to each other.
+#pragma once
+
+#include <vector>
+
+#include "base/fields.hpp"
+#include "base/ids.hpp"
+#include "base/units.hpp"
+
+namespace watchbill::wire {
+
+struct NodeSize {
+  std::string name;
+  int cores = 1;
+  MiB memory = 0;
+  int gpus = 0;
+  FIELDS(NodeSize, name, cores, memory, gpus)
+};
+
+// A step finds these in its process spec, and a wb.Pool gets them as the answer to its request.
+struct LeaseTerms {
+  std::optional<std::string> step;  // unset for a wb.Pool
+  std::string engine;
+  int workers = 1;
+  int min_workers = 1;
+  int granted = 0;  // how many workers it was admitted with
+  int cores_per_worker = 1;
+  int pieces_per_worker = 1;
+  int retries = 0;
+  std::optional<MiB> memory_per_worker;  // unset if no memory was declared
+  int gpus = 0;
+  std::vector<NodeSize> nodes;  // of the whole allocation
+  std::string key;
+  Seconds origin = 0;  // the Unix time from which events count
+  MESSAGE(LeaseTerms, step, engine, workers, min_workers, granted, cores_per_worker,
+          pieces_per_worker, retries, memory_per_worker, gpus, nodes, key, origin)
+};
+
+// The driver counts the pieces, and the lease adds its own figures as it closes.
+struct LeaseCost {
+  Seconds start_seconds = 0;
+  Seconds stop_seconds = 0;
+  Seconds core_seconds = 0;
+  Seconds busy_seconds = 0;
+  Seconds idle_core_seconds = 0;
+  std::uint64_t bytes_moved = 0;
+  std::uint64_t pieces = 0;
+  int workers_lost = 0;
+  MiB peak_worker_memory_mib = 0;
+  std::vector<std::string> advice;
+  FIELDS(LeaseCost, start_seconds, stop_seconds, core_seconds, busy_seconds, idle_core_seconds,
+         bytes_moved, pieces, workers_lost, peak_worker_memory_mib, advice)
+
+  void set_core_seconds(Seconds held) {
+    core_seconds = held;
+    idle_core_seconds = std::max(held - busy_seconds, 0.0);
+  }
+};
+
+// What a process's status block held when it ended.
+struct LastStatus {
+  std::uint64_t started = 0;
+  std::vector<std::uint64_t> running;
+  std::string dask_tasks;
+  FIELDS(LastStatus, started, running, dask_tasks)
+};
+
+// From the lease to its driver.
+
+struct WorkerJoined {
+  WorkerId worker{};
+  std::string engine;
+  std::string node;
+  std::vector<int> cpus;
+  std::vector<std::string> gpus;
+  std::string contact;
+  MESSAGE(WorkerJoined, worker, engine, node, cpus, gpus, contact)
+};
+
+struct WorkerLoss {
+  WorkerId worker{};
+  std::string node;
+  std::string cause;
+  std::string detail;
+  std::optional<LastStatus> status_block;  // unset if its node was lost
+  MESSAGE(WorkerLoss, worker, node, cause, detail, status_block)
+};
+
+// The worker was ended so that a Dask worker could take its slot.
+struct WorkerRetired {
+  WorkerId worker{};
+  MESSAGE(WorkerRetired, worker)
+};
+
+// The driver is to return the worker once it has finished its pieces.
+struct Drain {
+  WorkerId worker{};
+  MESSAGE(Drain, worker)
+};
+
+// The lease will get no more workers.
+struct LeaseFinal {
+  MESSAGE(LeaseFinal)
+};
+
+using WorkerNews = std::variant<WorkerLoss, WorkerRetired, Drain, LeaseFinal>;
+
+struct DaskReady {
+  std::string address;
+  std::vector<int> workers;
+  MESSAGE(DaskReady, address, workers)
+};
+
+struct LeaseFailed {
+  std::string error;
+  MESSAGE(LeaseFailed, error)
+};
+
+// From the driver to its lease.
+
+struct KillWorker {
+  WorkerId worker{};
+  std::string cause;
+  std::string detail;
+  MESSAGE(KillWorker, worker, cause, detail)
+};
+
+struct ReturnWorker {
+  WorkerId worker{};
+  MESSAGE(ReturnWorker, worker)
+};
+
+// How many workers the driver could use now.
+struct Demand {
+  int workers = 0;
+  MESSAGE(Demand, workers)
+};
+
+// Whether all that the driver has queued is waiting for workers that it does not have.
+struct Stuck {
+  bool stuck = false;
+  MESSAGE(Stuck, stuck)
+};
+
+// A pool.dask() block begins or ends.
+struct UseDask {
+  bool wanted = false;
+  MESSAGE(UseDask, wanted)
+};
+
+// The driver asks with its part of the cost. The lease answers with the whole cost, in the same
+// message, once its workers are gone.
+struct CloseLease {
+  LeaseCost cost;
+  MESSAGE(CloseLease, cost)
+};
+
+}  // namespace watchbill::wire
