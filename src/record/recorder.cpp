@@ -207,8 +207,8 @@ void narrow_leases_to_their_pieces(Plan& plan) {
     // With no pieces, it may have used its workers through pool.dask().
     if (step && cost.pieces > 0) {
       Range<int>& workers = *step.mapped();
-      workers.target =
-          static_cast<int>(std::clamp<std::int64_t>(cost.pieces, workers.minimum, workers.target));
+      const auto useful = std::min(cost.pieces, static_cast<std::uint64_t>(workers.target));
+      workers.target = std::max(workers.minimum, static_cast<int>(useful));
     }
     return !unknown.empty();
   });

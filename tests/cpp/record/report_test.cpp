@@ -64,6 +64,7 @@ TEST(Timeline, JoinsSpansToALimitAndLosesNoPiece) {
   scene.ran("a", 0, 0);
   scene.run.apply(0, events::WorkerStarted{.step = "a", .worker = 1, .node = "n"});
   std::vector<Span> spans;
+  spans.reserve(1000);
   for (double piece = 0; piece < 1000; ++piece) spans.push_back({1, piece, piece + 0.9, 3, "f"});
   scene.run.apply(1000, events::Pieces{.step = "a", .spans = spans});
   const auto joined = spans_by_booking(scene.run, 100).back();
