@@ -34,9 +34,10 @@ class PieceWatch:
         self._changes = functools.cache(Changes)
         self._running: set[Observation] = set()
         self._between = journal.Span()
-        self._state = _state()
         self.lasting = b""
         self.snapshot = imports.snapshot or Snapshot()
+        # In a new fork, looking at every loaded module copies hundreds of pages.
+        self._state = _state(users_modules(self.snapshot.modules if imports.snapshot else None))
         self.values: dict[str, str] = {}  # of the globals of modules whose import went unobserved
         # A cache that was filled before anything was watched may hold any file's contents.
         self.is_blind = imports.snapshot is None and any(
@@ -88,7 +89,7 @@ class PieceWatch:
     def _keep_if_lasting(self, span: journal.Span) -> None:
         span.end()
         self._between = journal.Span()
-        if (state := _state()) != self._state:
+        if (state := _state(users_modules())) != self._state:
             self._state = state
             self.lasting += span.entries
             self.is_blind = self.is_blind or not span.is_whole
@@ -163,10 +164,10 @@ def _members(value: object) -> list[object]:
     return [each for name, each in list(members.items()) if not name.startswith("__")]
 
 
-def _state() -> dict[str, tuple[int, int]]:
+def _state(modules: dict[str, ModuleType]) -> dict[str, tuple[int, int]]:
     """Changes when a module is loaded, a global is set, or a container or a cache grows."""
     state = {}
-    for name, value in _globals(users_modules()).items():
+    for name, value in _globals(modules).items():
         inner = [value, *_members(value)]
         sizes = (
             len(each) if isinstance(each, dict | list | set) else _cached(each) for each in inner

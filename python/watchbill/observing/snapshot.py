@@ -97,12 +97,12 @@ def _common_mode(files: Iterable[str], group: int) -> int:
     return mode
 
 
-def users_modules() -> dict[str, ModuleType]:
+def users_modules(among: Iterable[str] | None = None) -> dict[str, ModuleType]:
     """Those that are loaded. The main script is not one: its functions travel by value."""
     return {
         name: module
-        for name, module in list(sys.modules.items())
-        if isinstance(module, ModuleType)
+        for name in list(sys.modules if among is None else among)
+        if isinstance(module := sys.modules.get(name), ModuleType)
         and isinstance(file := object.__getattribute__(module, "__dict__").get("__file__"), str)
         and is_users_source(file)
         and name not in ("__main__", "__mp_main__")

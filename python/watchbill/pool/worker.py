@@ -64,7 +64,7 @@ class Worker:
         self._pieces: PieceWatch | None = None
         self._starting = threading.Lock()
         if journal.run_began:
-            self._piece_watch(journal.run_began)
+            self._start_watching(journal.run_began)
 
     def serve(self) -> None:
         for thread in range(1, self._threads):
@@ -102,17 +102,20 @@ class Worker:
 
     def _piece_watch(self, since: int) -> PieceWatch:
         """Outside a step, nothing is observed until a piece names its outputs."""
+        with self._starting:
+            pieces = self._pieces or self._start_watching(since)
+            pieces.take_in_modules()
+            return pieces
+
+    def _start_watching(self, since: int) -> PieceWatch:
         from watchbill.observing.pieces import PieceWatch
 
-        with self._starting:
-            if self._pieces is None:
-                if watch.watcher is None and not journal.is_started():
-                    self._guard.allow(journal.VARIABLES)
-                    journal.start(everywhere=True, forwards=True)
-                    calls.watch()
-                self._pieces = PieceWatch(since)
-            self._pieces.take_in_modules()
-            return self._pieces
+        if watch.watcher is None and not journal.is_started():
+            self._guard.allow(journal.VARIABLES)
+            journal.start(everywhere=True, forwards=True)
+            calls.watch()
+        self._pieces = PieceWatch(since)
+        return self._pieces
 
     def _watched(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         with watch.user_code(self._loop.label()):
