@@ -62,9 +62,17 @@ def test_an_exception_that_cannot_travel_comes_back_as_text(pool):
         pool.submit(fail).result()
 
 
+class Fatal:
+    """Ends the process just after it is pickled. A timer thread could be kept from the GIL."""
+
+    def __reduce__(self):
+        ctypes.CDLL(None).signal(int(signal.SIGALRM), None)  # the default action, from any thread
+        signal.setitimer(signal.ITIMER_REAL, 0.001)
+        return int, ()
+
+
 def die_mid_reply():
-    threading.Timer(0.005, os.kill, (os.getpid(), signal.SIGKILL)).start()
-    return [bytes(1 << 20) for _ in range(200)]
+    return [*(bytes(1 << 20) for _ in range(200)), Fatal()]
 
 
 @on_every_pool()
@@ -76,7 +84,8 @@ def test_each_death_has_its_cause(pool, place):
         ((ctypes.string_at, 0), "signal", "SIGSEGV"),
         ((signal.raise_signal, signal.SIGTERM), "signal", "SIGTERM"),
         ((signal.raise_signal, signal.SIGSTOP), "signal", "stop"),
-        ((die_mid_reply,), "signal", "SIGKILL"),
+        ((signal.raise_signal, signal.SIGKILL), "signal", "SIGKILL"),
+        ((die_mid_reply,), "signal", "SIGALRM"),
     ):
         lost = pool.cost.workers_lost
         with pytest.raises(wb.WorkerLost, match=detail) as caught:
