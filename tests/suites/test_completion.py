@@ -10,7 +10,7 @@ import pytest
 from command_line import Project
 
 from harness import wait_until
-from watchbill.workdir.completion import MARKER
+from watchbill.base.file_names import MARKER
 
 IMPATIENT = 'ocean.config.set("io", "local_wait", "0.1")\n'
 

@@ -5,7 +5,7 @@ import json
 import pytest
 from command_line import Project
 
-from watchbill.workdir.completion import MARKER
+from watchbill.base.file_names import MARKER
 
 SOURCE = """
     class Big(Write):

@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from watchbill.base.file_names import MARKER
 from watchbill.base.replacing import remove
 from watchbill.base.scratch import SCRATCH, close_scratch, open_scratch
 from watchbill.base.text_files import read_bytes, write_atomically
@@ -41,7 +42,7 @@ class Attempt(Lifecycle):
         self.home = home = payload["directory"]
         self._files = StepFiles(home, self._tell)
         with contextlib.suppress(FileNotFoundError):  # set-up has reserved the name
-            os.unlink(f"{home}/{completion.MARKER}")
+            os.unlink(f"{home}/{MARKER}")
         step: Step = pickles.load(f"{home}/{pickles.STEP}")
         step.logger = place.here().logger
         self._facts: pickles.SetUpFacts = vars(step)["_set_up"]

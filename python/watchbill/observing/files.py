@@ -9,13 +9,13 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 from watchbill import _core
+from watchbill.base.file_names import MADE_RECORD, MARKER, RUN_FILES
 from watchbill.base.fingerprint import digest
 from watchbill.observing.journal import Seen
 from watchbill.observing.places import is_irrelevant, is_users_source
 
 # These come and go in a work directory as watchbill does its own work.
-_OUR_NAMES = (".placed.json", ".tmp", "polaris_step_complete.log", "step.pickle", "__pycache__")
-_RUN_FILES = ("_events.jsonl", "_results.json", "_output_for_pr.md")
+_OUR_NAMES = (MADE_RECORD, ".tmp", MARKER, "step.pickle", "__pycache__")
 _EVERYONES = ("/", "/tmp", "/var/tmp")  # MPI libraries search these for each other
 
 
@@ -32,7 +32,7 @@ class Reads:
         """All but the user's own modules, which count by their code."""
         reads = cls({place: text for place, text in seen.files.items() if not is_irrelevant(place)})
         for directory, text in list(reads.stamps.items()):
-            if ".tmp\0present" in text or ".placed.json\0" in text:
+            if ".tmp\0present" in text or f"{MADE_RECORD}\0" in text:
                 reads.take(directory, _ours_among(text.split("\0")[::2]))
         for path, stamp in seen.sources.items():
             if not is_users_source(path) and not is_irrelevant(os.path.dirname(path)):
@@ -115,11 +115,9 @@ def _digest_of(path: str) -> str:
 
 def _ours_among(names: list[str]) -> set[str]:
     ours = {name for name in names if name.startswith(".watchbill") or name in _OUR_NAMES}
-    if ".placed.json" in ours:
-        suites = (
-            name.removesuffix(_RUN_FILES[0]) for name in names if name.endswith(_RUN_FILES[0])
-        )
-        ours.update(suite + ending for suite in suites for ending in _RUN_FILES)
+    if MADE_RECORD in ours:
+        suites = (name.removesuffix(RUN_FILES[0]) for name in names if name.endswith(RUN_FILES[0]))
+        ours.update(suite + ending for suite in suites for ending in RUN_FILES)
     return ours
 
 

@@ -26,6 +26,7 @@ from watchbill.workdir.made import (
     DIRECTORY,
     is_within,
     print_note,
+    size_and_time,
     spare_name,
     state_of,
     tree,
@@ -211,4 +212,4 @@ def _is_in_state(path: str, state: str | None) -> bool:
     """Version 1 has the size and time of what a path leads to, even if that is a directory."""
     if state == state_of(path) or (state == ANY_STATE and os.path.lexists(path)):
         return True
-    return os.path.exists(path) and state == f"{os.path.getsize(path)} {os.stat(path).st_mtime_ns}"
+    return os.path.exists(path) and state == size_and_time(os.stat(path))

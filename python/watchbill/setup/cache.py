@@ -11,6 +11,7 @@ import shutil
 from typing import TYPE_CHECKING
 
 from watchbill.base.errors import Refusal
+from watchbill.base.file_names import MARKER
 from watchbill.base.replacing import replacing
 from watchbill.base.spelling import suggest
 from watchbill.base.text_files import read_text, write_atomically
@@ -19,7 +20,7 @@ from watchbill.model.step import Step
 from watchbill.setup import databases
 from watchbill.setup.placing import made_in
 from watchbill.workdir.catalog import Catalog
-from watchbill.workdir.completion import MARKER, Judge
+from watchbill.workdir.completion import Judge
 
 if TYPE_CHECKING:
     from watchbill.base.types import CacheUpdate

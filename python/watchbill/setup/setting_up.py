@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from watchbill.base.errors import Refusal
+from watchbill.base.file_names import MARKER
 from watchbill.base.scratch import SCRATCH
 from watchbill.config import Config
 from watchbill.config.layered import Layers
@@ -34,7 +35,7 @@ from watchbill.setup.request import Request
 from watchbill.setup.selection import Choice, settle_caching
 from watchbill.workdir import pickles
 from watchbill.workdir.catalog import STATE, Catalog
-from watchbill.workdir.completion import MARKER, run_ends
+from watchbill.workdir.completion import run_ends
 from watchbill.workdir.made import BY_SETUP_METHOD, is_within, stamp
 from watchbill.workdir.migration import migrate
 from watchbill.workdir.planner import LOGS, step_names

@@ -9,10 +9,11 @@ from collections.abc import Collection
 from typing import TYPE_CHECKING, NotRequired, TypedDict
 
 from watchbill.base.errors import Refusal
+from watchbill.base.file_names import MARKER, RUN_FILES
 from watchbill.config import Config
 from watchbill.observing.basis import Basis
 from watchbill.workdir.catalog import Catalog, StepRecord
-from watchbill.workdir.completion import CACHED, MARKER, RUN_FILES, Judge, run_ends
+from watchbill.workdir.completion import CACHED, Judge, run_ends
 from watchbill.workdir.made import Made
 from watchbill.workdir.migration import migrate
 from watchbill.workdir.planner import LOGS, Planner, choose_suite, step_names

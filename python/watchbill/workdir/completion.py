@@ -7,6 +7,7 @@ import json
 import os
 from typing import TYPE_CHECKING, NamedTuple, NotRequired, TypedDict
 
+from watchbill.base.file_names import MARKER, RUN_FILES
 from watchbill.base.fingerprint import digest
 from watchbill.base.spelling import listed
 from watchbill.base.text_files import read_bytes, read_text, write_atomically, write_if_changed
@@ -19,7 +20,6 @@ from watchbill.workdir.made import BY_STEP, Made, is_within_any, stamp
 
 if TYPE_CHECKING:
     from watchbill.base.types import Verdict
-MARKER = "polaris_step_complete.log"
 VERSION = 2
 
 CACHED: Verdict = {
@@ -39,7 +39,6 @@ VERDICT_MARKERS = {
     ("properties", "fail"): "property_check_failed.log",
 }
 SIDE_FILES = (AFTER_RUN, DIFFERENCES, *VERDICT_MARKERS.values())  # written along with a verdict
-RUN_FILES = ("_events.jsonl", "_results.json", "_output_for_pr.md")  # after the suite's name
 
 _MOST_RUN_ENDS = 8
 

@@ -14,11 +14,11 @@ import stat
 from collections.abc import Callable, Container, Iterator
 from typing import NamedTuple
 
+from watchbill.base.file_names import MADE_RECORD
 from watchbill.base.fingerprint import digest
 from watchbill.base.replacing import remove
 from watchbill.base.text_files import read_bytes, write_atomically
 
-RECORD = ".placed.json"
 VERSION = 2
 
 # Origins. A copy's is its source, and a generated file's is the digest of its text.
@@ -31,6 +31,10 @@ ANY_STATE = "any"  # of a file that goes on changing, such as a log
 DIRECTORY = "directory"
 
 _LARGEST_HASHED = 2**20
+
+
+def size_and_time(status: os.stat_result) -> str:
+    return f"{status.st_size} {status.st_mtime_ns}"
 
 
 def stamp(path: str, own_directory: str | None = None) -> str | None:
@@ -48,7 +52,7 @@ def stamp(path: str, own_directory: str | None = None) -> str | None:
             return digest(read_bytes(path) or b"")
     except OSError:
         return None
-    return f"{status.st_size} {status.st_mtime_ns}"
+    return size_and_time(status)
 
 
 def state_of(path: str) -> str | None:
@@ -59,7 +63,7 @@ def state_of(path: str) -> str | None:
         return None
     if stat.S_ISLNK(status.st_mode):
         return f"-> {os.readlink(path)}"
-    return DIRECTORY if stat.S_ISDIR(status.st_mode) else f"{status.st_size} {status.st_mtime_ns}"
+    return DIRECTORY if stat.S_ISDIR(status.st_mode) else size_and_time(status)
 
 
 def tree(path: str) -> list[str]:
@@ -108,7 +112,7 @@ class Made:
         self.noted: set[str] = set()  # since the record was read
         # If it is damaged, its files are not known to be ours, and so are kept.
         with contextlib.suppress(ValueError, KeyError, TypeError, AttributeError):
-            record = json.loads(read_bytes(f"{directory}/{RECORD}") or b"")
+            record = json.loads(read_bytes(f"{directory}/{MADE_RECORD}") or b"")
             if record["version"] in (1, VERSION):  # in version 1 every path is absolute
                 # In a copy of the directory, the files outside it still belong to the original.
                 is_copy = record.get("directory", directory) != directory
@@ -132,9 +136,9 @@ class Made:
         files = {path.removeprefix(inside): entry for path, entry in self.files.items()}
         if files:
             record = {"version": VERSION, "directory": self.directory, "files": files}
-            write_atomically(inside + RECORD, json.dumps(record).encode())
+            write_atomically(inside + MADE_RECORD, json.dumps(record).encode())
         else:
-            remove(inside + RECORD)
+            remove(inside + MADE_RECORD)
         self._saved = dict(self.files)
 
     def origin(self, path: str) -> str | None:

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable
 
 from watchbill.base.by_value import with_globals
+from watchbill.base.file_names import MARKER, RUN_FILES
 from watchbill.base.fingerprint import Fingerprinter, fingerprint
 from watchbill.base.scratch import SCRATCH
 from watchbill.base.text_files import read_bytes
@@ -56,7 +57,7 @@ def _record_earlier_files(catalog: Catalog, work_dir: str) -> None:
             with Made(f"{work_dir}/{path}") as made:
                 _adopt(made, [pickles.STEP, *completion.SIDE_FILES])
                 _adopt_run(made, top, "step", here)
-                _claim(made, [f"{made.directory}/{name}" for name in (completion.MARKER, SCRATCH)])
+                _claim(made, [f"{made.directory}/{name}" for name in (MARKER, SCRATCH)])
                 for file in map(here, step["from_setup"]):
                     made.note(file, BY_SETUP_METHOD)
                 _adopt_outputs(made, [here(each) for each in step["made"]])
@@ -76,7 +77,7 @@ def _claim(made: Made, paths: list[str]) -> None:
 def _adopt_run(made: Made, top: Made, suite: str, here: Callable[[str], str]) -> None:
     if (events := read_bytes(f"{made.directory}/{suite}_events.jsonl")) is None:
         return
-    _claim(made, [f"{made.directory}/{suite}{ending}" for ending in completion.RUN_FILES])
+    _claim(made, [f"{made.directory}/{suite}{ending}" for ending in RUN_FILES])
     for line in events.splitlines():
         with contextlib.suppress(ValueError, KeyError, TypeError):
             if b'"run_started"' in line:
@@ -93,7 +94,7 @@ def _adopt_outputs(made: Made, outputs: list[str]) -> None:
         if state == state_of(path):
             made.note(path, BY_STEP)
     with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
-        marker = f"{made.directory}/{completion.MARKER}"
+        marker = f"{made.directory}/{MARKER}"
         inputs = json.loads(read_bytes(marker) or b"")["inputs"]
         ended = os.stat(marker).st_mtime_ns
         for output in outputs:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING, Any, cast
 
+from watchbill.base.file_names import MARKER
 from watchbill.base.text_files import write_atomically
-from watchbill.workdir.completion import CACHED, MARKER, SIDE_FILES, VERDICT_MARKERS
+from watchbill.workdir.completion import CACHED, SIDE_FILES, VERDICT_MARKERS
 
 if TYPE_CHECKING:
     from watchbill.base.types import Verdict
