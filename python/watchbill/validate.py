@@ -23,6 +23,7 @@ class Norms(NamedTuple):
 
 
 Limits = tuple[float | None, float | None, float | None]
+Summary = dict[str, dict[str, float | str]]  # each variable's largest norms; as text if not finite
 
 
 def compare_variables(
@@ -59,11 +60,18 @@ def compare_with_baseline(step: Any, baseline_dir: str) -> bool:
             continue
         theirs = os.path.normpath(os.path.join(baseline_dir, os.path.relpath(path, step.work_dir)))
         passed &= comparison.of_files(variables, (path, theirs), (None, None))
-    vars(step)["_baseline_diffs"] = {
-        name: {kind: _strict(value) for kind, value in norms._asdict().items()}
-        for name, norms in comparison.largest.items()
-    }
+    vars(step)["_baseline_diffs"] = comparison.summary()
     return passed
+
+
+def differences(
+    variables: Iterable[str], files: tuple[Any, Any], datasets: tuple[Any, Any]
+) -> Summary:
+    """Silently, and only of the variables that can be compared. A dataset may be None."""
+    comparison = _Comparison(None, None, None, (None, None, None), quiet=True)
+    comparison.say = lambda _: None
+    comparison.of_files(variables, files, datasets)
+    return comparison.summary()
 
 
 def _strict(value: float) -> float | str:
@@ -161,6 +169,12 @@ class _Comparison:
                 self.say(f"  {'PASS' if same else 'FAIL'} {files[0]}\n       {files[1]}")
                 passed &= same
             return passed
+
+    def summary(self) -> Summary:
+        return {
+            name: {kind: _strict(value) for kind, value in norms._asdict().items()}
+            for name, norms in self.largest.items()
+        }
 
     def open(self, file: Any, **keywords: Any) -> Any:
         opener = type(self.component).open_model_dataset if self.component else None

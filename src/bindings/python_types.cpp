@@ -36,7 +36,8 @@ std::string python_types() {
   // With the commands and the check
   types.add<Verdict>();
   types.add_calls<calls::SetUpTasks, calls::SetUpSuite, calls::UpdateCache, calls::LoadPlan>();
-  types.add_calls<calls::ListTasks, calls::ListMachines, calls::ListSuites>();
+  types
+      .add_calls<calls::ListTasks, calls::ListMachines, calls::ListSuites, calls::WriteJobScript>();
   types.add<check::Brief, check::TracerAssignment, check::TracerMessage, check::NotebookEntry>();
   types.add<check::CheckReport>();
   types.add_calls<check::FindSurroundings, check::Locate>();

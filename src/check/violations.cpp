@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "check/wording.hpp"
+#include "plan/document.hpp"
 
 namespace watchbill::check {
 namespace {
@@ -89,6 +90,14 @@ std::set<std::string> drafts_in(const Entries& entries) {
   return drafts;
 }
 
+// Pieces share a worker's settings, whoever defined their step.
+bool is_waived(const Plan& plan, const NotebookEntry& entry) {
+  const auto waived = plan.python.find(key(&PythonEntry::waived_rules));
+  return waived != plan.python.end() &&
+         std::count(waived->begin(), waived->end(), entry.kind) > 0 &&
+         !(entry.piece && entry.kind == "global_state");
+}
+
 std::int64_t size_of(const NotebookEntry& entry) {
   return entry.busy.value_or(0) + entry.peak.value_or(0);
 }
@@ -114,7 +123,7 @@ std::vector<Violation> judge_step(const Plan& plan, const Graph& graph, const Wr
         entry.writer = writer;
       }
     }
-    if (!is_rule(entry.kind)) continue;
+    if (!is_rule(entry.kind) || is_waived(plan, entry)) continue;
     const auto [place, is_new] = places.try_emplace({entry.kind, entry.subject}, kept.size());
     if (is_new) {
       kept.push_back(std::move(entry));

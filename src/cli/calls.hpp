@@ -55,6 +55,15 @@ struct SetUpSuite {
   FIELDS(SetUpSuite, source, component, suite, request)
 };
 
+struct WriteJobScript {
+  static constexpr auto entry = "watchbill.commands.planning:write_job_script";
+  using Result = JobScript;
+  Text directory = ".";
+  Nullable<Text> suite;
+  Nullable<int> nodes;
+  FIELDS(WriteJobScript, directory, suite, nodes)
+};
+
 struct CacheCopy {
   Text output, copy;
   FIELDS(CacheCopy, output, copy)

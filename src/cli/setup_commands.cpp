@@ -1,4 +1,4 @@
-// setup, suite and cache. Python does the work, since it touches the users' objects.
+// setup, suite, job and cache. Python does the work, since it touches the users' objects.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -9,6 +9,7 @@
 #include "base/units.hpp"
 #include "base/work_lock.hpp"
 #include "cli/commands.hpp"
+#include "plan/plan.hpp"
 
 namespace watchbill {
 namespace {
@@ -45,8 +46,12 @@ void add_request_options(CLI::App& command, calls::SetUpRequest& request) {
   command.add_option_function<std::string>("--branch,--cmake_flags", refuse)->group("");
 }
 
+void print_warnings(const calls::JobScript& job) {
+  for (const auto& warning : job.warnings) fmt::print(stderr, "warning: {}\n", warning);
+}
+
 void print_summary(const calls::SetUpSummary& done) {
-  for (const auto& warning : done.job.warnings) fmt::print(stderr, "warning: {}\n", warning);
+  print_warnings(done.job);
   fmt::print("Set up {} with {}{}:\n  {}\n", count_of(std::ssize(done.tasks), "task"),
              count_of(done.steps, "step"),
              done.cached > 0 ? fmt::format(" ({} cached)", done.cached) : "",
@@ -96,6 +101,24 @@ void add_suite(CLI::App& app, Invocation& invocation) {
   set_up_with(command, options, invocation.python);
 }
 
+void add_job(CLI::App& app, Invocation& invocation) {
+  auto options = std::make_shared<calls::WriteJobScript>();
+  auto& command = *app.add_subcommand(
+      "job", "In a Polaris work directory: write a job script that runs steps side by side");
+  command.add_option("suite", options->suite, "Which suite, if the directory holds several");
+  command.add_option("-w,--work_dir", options->directory,
+                     "The suite's, task's or step's directory (default: this one)");
+  command
+      .add_option("--nodes", options->nodes, "How many to ask for (default: what the steps need)")
+      ->check(CLI::Range(1, most_of_a_resource));
+  command.callback([options, &invocation] {
+    const auto job = call_in_child(invocation.python, *options);
+    print_warnings(job);
+    fmt::print("Wrote a job script for {}. Submit it with: {}\n", count_of(*job.nodes, "node"),
+               shell_words({*job.submit, *job.file}));
+  });
+}
+
 void add_cache(CLI::App& app, Invocation& invocation) {
   auto options = std::make_shared<calls::UpdateCache>();
   auto& command = *app.add_subcommand("cache", "Copy finished steps' outputs to the cache");
@@ -124,6 +147,7 @@ void add_source_argument(CLI::App& command, Nullable<std::string>& source) {
 void add_setup_commands(CLI::App& app, Invocation& invocation) {
   add_setup(app, invocation);
   add_suite(app, invocation);
+  add_job(app, invocation);
   add_cache(app, invocation);
 }
 

@@ -21,16 +21,17 @@ struct StepEntry {
   std::vector<std::string> inputs, outputs;
   int ntasks, min_tasks, cpus_per_task, min_cpus_per_task, threads, gpus, min_gpus;
   std::optional<MiB> memory_mib, min_memory_mib;
-  std::optional<bool> may_span_nodes, alone;
+  std::optional<int> max_tasks_per_node;
+  std::optional<bool> may_span_nodes, alone, full_width;
   std::optional<Seconds> timeout, estimate;
   std::optional<PoolEntry> pool;
   std::optional<std::vector<std::string>> shared, needs, follows, after, read_from;
   std::optional<std::string> log, rerun_reason;
   std::optional<Json> finished, payload;
   FIELDS(StepEntry, path, name, inputs, outputs, ntasks, min_tasks, cpus_per_task,
-         min_cpus_per_task, threads, gpus, min_gpus, memory_mib, min_memory_mib, may_span_nodes,
-         alone, timeout, estimate, pool, shared, needs, follows, after, read_from, log,
-         rerun_reason, finished, payload)
+         min_cpus_per_task, threads, gpus, min_gpus, memory_mib, min_memory_mib, max_tasks_per_node,
+         may_span_nodes, alone, full_width, timeout, estimate, pool, shared, needs, follows, after,
+         read_from, log, rerun_reason, finished, payload)
 };
 
 struct TaskEntry {
@@ -60,7 +61,8 @@ struct PythonEntry {
   bool observe;                     // whether what the steps use is observed
   std::vector<std::string> path;
   std::vector<ModuleEntry> imports;
-  FIELDS(PythonEntry, runner, warm, observe, path, imports)
+  std::optional<std::vector<std::string>> waived_rules;  // that the check does not hold steps to
+  FIELDS(PythonEntry, runner, warm, observe, path, imports, waived_rules)
 };
 
 struct PlanDocument {

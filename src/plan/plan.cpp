@@ -68,7 +68,10 @@ Request read_request(const Fields& fields, const Names<SharedId>& shared) {
       .memory = read_range<MiB>(fields, key(&StepEntry::memory_mib),
                                 key(&StepEntry::min_memory_mib), 1, most_memory),
       .threads = read_count(fields, key(&StepEntry::threads), 1),
-      .alone = fields.flag(key(&StepEntry::alone)).value_or(false)};
+      .alone = fields.flag(key(&StepEntry::alone)).value_or(false),
+      .full_width = fields.flag(key(&StepEntry::full_width)).value_or(false)};
+  if (const auto most = fields.whole(key(&StepEntry::max_tasks_per_node), 1, most_of_a_resource))
+    request.max_tasks_per_node = static_cast<int>(*most);
   if (!fields.any(key(&StepEntry::pool)).is_null())
     request.pool = read_pool(fields.object(key(&StepEntry::pool)));
   if (request.pool && request.tasks.target > 1) {

@@ -45,8 +45,11 @@ struct Request {
   Range<int> gpus{0, 0};             // in all
   std::optional<Range<MiB>> memory;  // in all; unset: its cores' share of the node
   int threads = 1;                   // for libraries in the step's own process
+  int max_tasks_per_node = most_of_a_resource;
   bool may_span_nodes = false;
   bool alone = false;  // task_parallelism_allowed=False
+  // It waits for all that the idle allocation would give it, so no other step affects its width.
+  bool full_width = false;
   std::optional<PoolRequest> pool;
   std::vector<SharedId> shared;
 

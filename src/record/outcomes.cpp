@@ -70,6 +70,7 @@ TaskOutcome outcome_of(const RunState& run, const TaskRecord& task) {
     if (step.verdict.baseline) {
       outcome.baseline = outcome.baseline.value_or(true) && *step.verdict.baseline;
     }
+    if (step.verdict.cf) outcome.cf = outcome.cf.value_or(true) && *step.verdict.cf;
     merge_diffs(outcome.baseline_diffs, step.verdict.baseline_diffs);
   }
   if (unfinished && (!failed || run.ending == Ending::none)) return {.elapsed = outcome.elapsed};

@@ -9,6 +9,7 @@ struct TaskOutcome {
   Stage stage = Stage::pending;  // pending, pass or fail
   std::optional<bool> executed;
   std::optional<bool> baseline;
+  std::optional<bool> cf;
   Seconds elapsed = 0;                   // summed over the steps that this run ran
   Json baseline_diffs = Json::object();  // each norm's largest value over its steps
 };

@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <cctype>
+
 #include "record/text.hpp"
 
 namespace watchbill {
@@ -39,6 +42,13 @@ std::string code(const std::string& text) {
   while (text.find(fence) != std::string::npos) fence += '`';
   const auto* pad = fence.size() > 1 ? " " : "";
   return fence + pad + harmless(text) + pad + fence;
+}
+
+// "build_type" is shown as "Build type".
+std::string label_of(std::string name) {
+  std::ranges::replace(name, '_', ' ');
+  if (!name.empty()) name[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(name[0])));
+  return name;
 }
 
 std::string diff_lines(const Json& diffs) {
@@ -121,19 +131,24 @@ void write_results(const RunState& run) {
 }
 
 void write_output_for_pr(const RunState& run) {
-  auto text = fmt::format("### {} suite\n", code(run.suite));
+  const auto& provenance = run.about.provenance;
+  auto text =
+      fmt::format("### {}{} suite\n", provenance.contains("polaris_version") ? "Polaris " : "",
+                  code(run.suite));
   text += fmt::format("- Work directory: {}\n", code(run.work_dir));
-  for (const auto& [name, value] : run.about.provenance.items()) {
-    if (value.is_string()) text += fmt::format("- {}: {}\n", name, code(value.get<std::string>()));
+  for (const auto& [name, value] : provenance.items()) {
+    if (!value.is_string() || name == "work_directory") continue;
+    text += fmt::format("- {}: {}\n", label_of(name), code(value.get<std::string>()));
   }
   std::map<std::string, std::string> faults;
   for (const auto& task : run.tasks) {
     const auto outcome = outcome_of(run, task);
     if (outcome.stage == Stage::pass) continue;
     const bool differs = outcome.executed == true && outcome.baseline == false;
-    faults[outcome.stage == Stage::pending ? "Not finished"
-           : differs                       ? "Differ from the baseline"
-                                           : "Failed"] +=
+    faults[outcome.stage == Stage::pending                   ? "Not finished"
+           : differs                                         ? "Differ from the baseline"
+           : outcome.executed == true && outcome.cf == false ? "Not CF compliant"
+                                                             : "Failed"] +=
         fmt::format("  - {}\n{}", code(task.path), diff_lines(outcome.baseline_diffs));
   }
   if (faults.empty()) text += "- Result: All tests passed\n";

@@ -14,6 +14,7 @@ bool take_verdict(StepRecord& step, const Verdict& verdict) {
   step.verdict = {.executed = is_pass(verdict.execution).value_or(true),
                   .baseline = is_pass(verdict.baseline),
                   .properties = is_pass(verdict.properties),
+                  .cf = is_pass(verdict.cf),
                   .traceback = verdict.traceback.value_or(""),
                   .baseline_diffs = verdict.baseline_diffs.value_or(Json()),
                   .memory = verdict.memory.value_or(OwnMemory()),
@@ -23,6 +24,7 @@ bool take_verdict(StepRecord& step, const Verdict& verdict) {
   const char* fault = !step.verdict.executed             ? "failed"
                       : step.verdict.baseline == false   ? "differs from its baseline"
                       : step.verdict.properties == false ? "failed its property checks"
+                      : step.verdict.cf == false         ? "failed its CF check"
                                                          : "";
   step.error = verdict.error.value_or(fault);
   return *fault == '\0';

@@ -41,6 +41,7 @@ struct VerdictRecord {
   bool executed = false;
   std::optional<bool> baseline;
   std::optional<bool> properties;
+  std::optional<bool> cf;
   std::string traceback;
   Json baseline_diffs;
   OwnMemory memory;

@@ -102,6 +102,7 @@ class SerialNarrator : public Narrator {
     }
     if (verdict.properties)
       lines.push_back(of_step("property checks:", passed(*verdict.properties)));
+    if (verdict.cf) lines.push_back(of_step("CF compliance:", passed(*verdict.cf)));
     if (verdict.baseline) lines.push_back(of_step("baseline comp.:", passed(*verdict.baseline)));
     for (const auto& each : verdict.unwatched) lines.push_back(of_step("not watched:", each));
     if (fresh) {
@@ -122,6 +123,7 @@ class SerialNarrator : public Narrator {
       if (!task_named_) open_task(task);
       Lines lines{of_task("task execution:", ran(*outcome.executed))};
       if (outcome.baseline) lines.push_back(of_task("baseline comp.:", passed(*outcome.baseline)));
+      if (outcome.cf) lines.push_back(of_task("CF compliance:", passed(*outcome.cf)));
       if (outcome.stage == Stage::fail && !task.log.empty())
         lines.push_back({"  see: " + task.log});
       lines.push_back(of_task("task runtime:", clock_time(outcome.elapsed)));

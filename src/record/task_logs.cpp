@@ -15,7 +15,7 @@ constexpr std::string_view task_label = "POLARIS TASK: ";
 }  // namespace
 
 void withdraw_verdict(const RunState& run, const TaskRecord& task) {
-  constexpr off_t longest_verdict = 64;
+  constexpr off_t longest_verdict = 96;
   if (task.log.empty()) return;
   const auto path = run.locate(task.log);
   const Descriptor file(open(path.c_str(), O_RDWR | O_CLOEXEC));
@@ -24,7 +24,7 @@ void withdraw_verdict(const RunState& run, const TaskRecord& task) {
   const auto from = std::max<off_t>(0, lseek(file.get(), 0, SEEK_END) - longest_verdict);
   std::string end(longest_verdict, '\0');
   end.resize(checked(pread(file.get(), end.data(), end.size(), from), doing));
-  if (const auto found = end.find(task_label); found != std::string::npos) {
+  if (const auto found = end.rfind(task_label); found != std::string::npos) {
     checked(ftruncate(file.get(), from + static_cast<off_t>(found)), doing);
   }
 }
@@ -50,7 +50,7 @@ void append_to_log(const RunState& run, const TaskRecord& task, std::string_view
 void append_verdict(const RunState& run, const TaskRecord& task) {
   const auto outcome = outcome_of(run, task);
   if (outcome.stage == Stage::pending) return;
-  // Only a baseline has a line of its own, so every other failure counts against the task.
+  // Property checks have no line of their own, so their failure counts against the task.
   const bool passed = *outcome.executed && std::ranges::none_of(task.steps, [&](std::size_t step) {
     return run.steps[step].verdict.properties == false;
   });
@@ -58,6 +58,7 @@ void append_verdict(const RunState& run, const TaskRecord& task) {
   if (outcome.baseline) {
     text += fmt::format("POLARIS BASELINE: {}\n", *outcome.baseline ? "PASS" : "FAIL");
   }
+  if (outcome.cf) text += fmt::format("POLARIS CF COMPLIANCE: {}\n", *outcome.cf ? "PASS" : "FAIL");
   append_to_log(run, task, text);
 }
 

@@ -20,6 +20,7 @@ struct Verdict {
 
   std::optional<std::string> execution;        // "pass" or "fail"
   Nullable<std::string> baseline, properties;  // the same, or null if there was no such check
+  std::optional<std::string> cf;               // the same, for compliance with the CF conventions
   Nullable<std::string> error;
   std::optional<std::string> traceback;
   std::optional<bool> cached;
@@ -28,8 +29,8 @@ struct Verdict {
   std::optional<OwnMemory> memory;
   std::optional<Texts> pictures;
   std::optional<Texts> unwatched;  // things that it used, and whose changes would go unnoticed
-  std::optional<Texts> set_aside;  // a sentence for each file that was in its way
-  FIELDS(Verdict, execution, baseline, properties, error, traceback, cached, elapsed_seconds,
+  std::optional<Texts> set_aside;  // notes for the user, mostly on files that were in its way
+  FIELDS(Verdict, execution, baseline, properties, cf, error, traceback, cached, elapsed_seconds,
          baseline_diffs, memory, pictures, unwatched, set_aside)
 };
 

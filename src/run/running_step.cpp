@@ -180,7 +180,8 @@ void RunningStep::finish() {
   if (driver_) return run_.tell_scheduler(StepEnded{id_});
   const Verdict verdict = this->verdict();
   const bool executed = verdict.execution == "pass";
-  const bool passed = executed && verdict.baseline != "fail" && verdict.properties != "fail";
+  const bool passed = executed && verdict.baseline != "fail" && verdict.properties != "fail" &&
+                      verdict.cf != "fail";
   const bool interrupted = !executed && cancel_cause_ == "interrupted";
   const Seconds duration = monotonic_now() - began_;
   events::StepFinished finished{

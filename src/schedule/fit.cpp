@@ -30,6 +30,10 @@ Claim claim_for(const Ask& ask, const Width& width, int first, int count, NodeId
   return claim;
 }
 
+int places_in(const Room& room, const Ask& ask, int cores_per_task) {
+  return std::min(room.free_cores() / cores_per_task, ask.request->max_tasks_per_node);
+}
+
 // Fills each room in turn, and says whether every task found a place.
 bool lay_out(const Ask& ask, const Width& width, Candidates rooms, Grant* grant = nullptr) {
   int placed = 0;
@@ -37,7 +41,7 @@ bool lay_out(const Ask& ask, const Width& width, Candidates rooms, Grant* grant 
     const auto claim = [&](int count) {
       return claim_for(ask, width, placed, count, room->node());
     };
-    const int most = std::min(width.tasks - placed, room->free_cores() / width.cores_per_task);
+    const int most = std::min(width.tasks - placed, places_in(*room, ask, width.cores_per_task));
     const int count = largest_where(0, most, [&](int tasks) { return room->holds(claim(tasks)); });
     if (count > 0 && grant != nullptr) grant->push_back(claim(count));
     placed += count;
@@ -72,7 +76,7 @@ std::optional<Grant> fit_tasks(const Ask& ask, Candidates rooms) {
   for (int cores = std::min(request.cores_per_task.target, rooms.front()->free_cores());
        cores >= request.cores_per_task.minimum; --cores) {
     std::int64_t places = 0;
-    for (const Room* room : rooms) places += room->free_cores() / cores;
+    for (const Room* room : rooms) places += places_in(*room, ask, cores);
     width.cores_per_task = cores;
     for (width.tasks = static_cast<int>(std::min<std::int64_t>(request.tasks.target, places));
          width.tasks >= request.tasks.minimum;
@@ -89,7 +93,8 @@ std::optional<Grant> fit_tasks(const Ask& ask, Candidates rooms) {
 std::optional<Grant> fit_at_target(const Ask& ask, const Rooms& rooms, const Search& search) {
   const Request& request = *ask.request;
   const auto cores = std::int64_t{request.tasks.target} * request.cores_per_task.target;
-  if (cores > rooms.most_free_cores()) return std::nullopt;
+  if (cores > rooms.most_free_cores() || request.tasks.target > request.max_tasks_per_node)
+    return std::nullopt;
   Claim claim{.tasks = request.tasks.target,
               .cores = static_cast<int>(cores),
               .gpus = request.gpus.target,

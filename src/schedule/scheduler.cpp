@@ -76,15 +76,23 @@ bool Scheduler::State::make_entry(StepId step) {
 
   entry.full.reset();
   const auto widest = fit(entry.ask, empty_);
-  if (widest && !request.pool && policy_.durations[index(step)] &&
-      cores_of(*widest) > entry.ask.fewest_cores()) {
+  if (!widest || request.pool) return widest.has_value();
+  if (request.full_width ||
+      (policy_.durations[index(step)] && cores_of(*widest) > entry.ask.fewest_cores())) {
     entry.full = std::make_unique<FullWidth>(FullWidth{request, entry.ask});
     Request& full = entry.full->request;
     entry.full->ask.request = &full;
     full.cores_per_task.minimum = widest->front().cores / widest->front().tasks;
     full.tasks.minimum = static_cast<int>(cores_of(*widest) / full.cores_per_task.minimum);
+    if (request.full_width) {
+      full.gpus.minimum = 0;
+      for (const Claim& claim : *widest) full.gpus.minimum += claim.gpus;
+      for (auto* range : {&full.tasks, &full.cores_per_task, &full.gpus})
+        range->target = range->minimum;
+      entry.ask = entry.full->ask;
+    }
   }
-  return widest.has_value();
+  return true;
 }
 
 void Scheduler::State::forget_bulk(StepId step) {

@@ -97,6 +97,13 @@ Shortfall find_shortfall(const Ask& ask, const Rooms& rooms, Of of) {
           fmt::format("lower its minimum of {}, or request more nodes", resource->declaration)};
     }
   }
+  const auto nodes = ask.spans_nodes() ? static_cast<std::int64_t>(rooms.live_nodes()) : 1;
+  if (const int most = ask.request->max_tasks_per_node; ask.request->tasks.minimum > most * nodes) {
+    return {
+        fmt::format("it needs {}, and max_mpi_tasks_per_node allows {} on each of {}",
+                    count_of(ask.request->tasks.minimum, "task"), most, count_of(nodes, "node")),
+        "lower its minimum of tasks, or request more nodes"};
+  }
   std::string together = all.cores.show(all.cores.needed);
   if (all.gpus.needed > 0) together += ", " + all.gpus.show(all.gpus.needed);
   together += ask.request->memory ? " and " + needed(all.memory, all.memory.needed)

@@ -24,7 +24,7 @@ class Scheduler::State {
   [[nodiscard]] const Backlog& backlog() const { return backlog_; }
 
  private:
-  // A step of known duration that could also start narrower, at the widest the allocation allows.
+  // A step that could also start narrower, at the widest that the allocation allows.
   struct FullWidth {
     Request request;
     Ask ask;

@@ -299,6 +299,7 @@ class Verdict(TypedDict):
     execution: NotRequired[str | None]
     baseline: str | None
     properties: str | None
+    cf: NotRequired[str | None]
     error: str | None
     traceback: NotRequired[str | None]
     cached: NotRequired[bool | None]
@@ -456,6 +457,17 @@ _ListSuites: ListSuites
 _ListSuites_result: list[SuiteRow] = watchbill.commands.listing.list_suites(**_ListSuites)
 
 @final
+class WriteJobScript(TypedDict):
+    directory: str
+    suite: str | None
+    nodes: int | None
+
+import watchbill.commands.planning
+
+_WriteJobScript: WriteJobScript
+_WriteJobScript_result: JobScript = watchbill.commands.planning.write_job_script(**_WriteJobScript)
+
+@final
 class View(TypedDict):
     work_dir: str
     copy: str
@@ -587,6 +599,7 @@ class PythonEntry(TypedDict):
     observe: bool
     path: list[str]
     imports: list[ModuleEntry]
+    waived_rules: NotRequired[list[str] | None]
 
 @final
 class SharedEntry(TypedDict):
@@ -625,8 +638,10 @@ class StepEntry(TypedDict):
     min_gpus: int
     memory_mib: NotRequired[int | None]
     min_memory_mib: NotRequired[int | None]
+    max_tasks_per_node: NotRequired[int | None]
     may_span_nodes: NotRequired[bool | None]
     alone: NotRequired[bool | None]
+    full_width: NotRequired[bool | None]
     timeout: NotRequired[float | None]
     estimate: NotRequired[float | None]
     pool: NotRequired[PoolEntry | None]

@@ -12,7 +12,7 @@ from watchbill.workdir.catalog import Catalog
 from watchbill.workdir.catalog_planner import CatalogPlanner, StaleSetUp
 
 if TYPE_CHECKING:
-    from watchbill.base.types import PlanDocument
+    from watchbill.base.types import JobScript, PlanDocument
 
 
 def import_ahead() -> None:
@@ -48,10 +48,28 @@ def load_plan(
                 catalog = Catalog.read(catalog.work_dir) or catalog
     from watchbill.adapters import polaris
 
+    _require_polaris(directory)
+    planner = polaris.PolarisPlanner(directory, mode, suite, declared_edges_only)
+    return planner.plan(steps, skip_steps or [])
+
+
+def write_job_script(directory: str, suite: str | None, nodes: int | None) -> JobScript:
+    from watchbill.adapters.polaris import job_script
+
+    if Catalog.find(directory := os.path.realpath(directory)):
+        raise Refusal(
+            f"watchbill set {directory} up, and writes its job scripts at set-up",
+            "set it up with --concurrent_steps, and with -m if it has no job script yet",
+        )
+    _require_polaris(directory)
+    return job_script.write(directory, suite, nodes)
+
+
+def _require_polaris(directory: str) -> None:
+    from watchbill.adapters import polaris
+
     if not polaris.recognises(directory):
         raise Refusal(
             f"nothing is set up in {directory}",
             "go to a work directory, or make one with 'watchbill setup' or 'watchbill run'",
         )
-    planner = polaris.PolarisPlanner(directory, mode, suite, declared_edges_only)
-    return planner.plan(steps, skip_steps or [])

@@ -71,14 +71,46 @@ class _Section(configparser.SectionProxy):
         return getter(self.name, option, **keywords)
 
 
-class Reader(configparser.ConfigParser):
+class NotingParser(configparser.ConfigParser):
+    """A parser that adds each question put to it to `asked`."""
+
+    asked = Questions()
+
+    def get(self, section: str, option: str, **keywords: Any) -> Any:  # type: ignore[override]
+        self.asked.add((section, option.lower()))
+        return super().get(section, option, **keywords)
+
+    def has_option(self, section: Any, option: str) -> bool:
+        self.asked.add((section, option.lower()))
+        return super().has_option(section, option)
+
+    def has_section(self, section: Any) -> bool:
+        self.asked.add((section, EXISTS))
+        return super().has_section(section)
+
+    def options(self, section: Any) -> list[str]:
+        self.asked.add((section, EVERY))
+        return super().options(section)
+
+    def items(self, *section: Any, **keywords: Any) -> Any:
+        self.asked.add((section[0] if section else keywords.get("section", EVERY), EVERY))
+        return super().items(*section, **keywords)
+
+    def sections(self) -> list[str]:
+        self.asked.add((EVERY, EVERY))
+        return super().sections()
+
+    def __iter__(self) -> Any:
+        return iter([self.default_section, *self.sections()])
+
+
+class Reader(NotingParser):
     def __init__(
         self, entries: dict[Key, Entry], raw: bool, asked: Questions, path: str = ""
     ) -> None:
         self.entries = entries
         self.path = path
         self._views: dict[str, _Section] = {}
-        self.asked = Questions()
         super().__init__(interpolation=None if raw else _Interpolation(), allow_no_value=True)
         for (section, option), entry in entries.items():
             if option:
@@ -88,7 +120,6 @@ class Reader(configparser.ConfigParser):
         self.asked = asked
 
     def get(self, section: str, option: str, **keywords: Any) -> Any:  # type: ignore[override]
-        self.asked.add((section, option.lower()))
         try:
             return super().get(section, option, **keywords)
         except configparser.NoSectionError:
@@ -103,31 +134,17 @@ class Reader(configparser.ConfigParser):
                 raise self.bad_value(section, option, problem, hint) from None
             raise self.bad_value(section, option, error.message) from None
 
-    def has_option(self, section: Any, option: str) -> bool:
-        self.asked.add((section, option.lower()))
-        return super().has_option(section, option)
-
-    def has_section(self, section: Any) -> bool:
-        self.asked.add((section, EXISTS))
-        return super().has_section(section)
-
     def options(self, section: Any) -> list[str]:
-        self.asked.add((section, EVERY))
         try:
             return super().options(section)
         except configparser.NoSectionError:
             raise self.lacks(missing.MissingSection, section) from None
 
     def items(self, *section: Any, **keywords: Any) -> Any:
-        self.asked.add((section[0] if section else keywords.get("section", EVERY), EVERY))
         try:
             return super().items(*section, **keywords)
         except configparser.NoSectionError as error:
             raise self.lacks(missing.MissingSection, error.section) from None
-
-    def sections(self) -> list[str]:
-        self.asked.add((EVERY, EVERY))
-        return super().sections()
 
     def __getitem__(self, section: Any) -> configparser.SectionProxy:
         if section != self.default_section and not self.has_section(section):
@@ -135,9 +152,6 @@ class Reader(configparser.ConfigParser):
         if section not in self._views:
             self._views[section] = _Section(self, section)
         return self._views[section]
-
-    def __iter__(self) -> Any:
-        return iter([self.default_section, *self.sections()])
 
     def _get(self, section: str, conv: Callable[[str], Any], option: str, **keywords: Any) -> Any:
         text = self.get(section, option, **keywords)

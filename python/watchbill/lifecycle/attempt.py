@@ -1,4 +1,4 @@
-"""The lifecycle of watchbill's own steps: a clean start, and a record of all they use and make."""
+"""An attempt that starts clean, and leaves a record of all that the step used and made."""
 
 from __future__ import annotations
 
@@ -7,17 +7,16 @@ import os
 import resource
 import time
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from watchbill.base.file_names import MARKER
 from watchbill.base.replacing import remove
 from watchbill.base.scratch import SCRATCH, close_scratch, open_scratch
 from watchbill.base.text_files import read_bytes, write_atomically
 from watchbill.config.stored import answers_to
-from watchbill.lifecycle.execution import execute
+from watchbill.lifecycle.execution import Execution
 from watchbill.lifecycle.runner import Lifecycle
 from watchbill.lifecycle.waiting import await_files
-from watchbill.model.step import Step
 from watchbill.observing import imports, journal
 from watchbill.observing.basis import Basis, cut_short, require_room, unwatched
 from watchbill.process import place
@@ -25,7 +24,7 @@ from watchbill.process.memory import memory_kib
 from watchbill.workdir import completion, pickles, piece_records
 from watchbill.workdir.catalog import SNAPSHOTS
 from watchbill.workdir.catalog_planner import Payload
-from watchbill.workdir.made import directories_of, stamp
+from watchbill.workdir.made import directories_of, is_within, is_within_any, stamp
 from watchbill.workdir.step_files import StepFiles, hiding_place
 
 if TYPE_CHECKING:
@@ -37,42 +36,67 @@ def run_step(spec: StepSpec) -> Verdict:
 
 
 class Attempt(Lifecycle):
-    def load(self) -> Step:
-        payload: Payload = self.spec["payload"]
-        self.home = home = payload["directory"]
-        self._files = StepFiles(home, self._tell)
+    """An adapter overrides what comes before `load`, which is as watchbill's own steps need it."""
+
+    execution = Execution
+    guards_inputs = True  # whether a write through a link to an input is refused
+
+    def unpickle(self, files: StepFiles) -> tuple[Any, pickles.SetUpFacts]:
+        """Remove the step's completion marker, and return the step."""
         with contextlib.suppress(FileNotFoundError):  # set-up has reserved the name
-            os.unlink(f"{home}/{MARKER}")
-        step: Step = pickles.load(f"{home}/{pickles.STEP}")
+            os.unlink(f"{self.home}/{MARKER}")
+        step = pickles.load(f"{self.home}/{pickles.STEP}")
+        return step, vars(step)["_set_up"]
+
+    def load_dependencies(self, step: Any) -> dict[str, int]:
+        """Returns the sizes of their pickles."""
+        return pickles.load_dependencies(step)
+
+    def pickled(self, step: Any) -> bytes:
+        """The step after its run, for those that depend on it."""
+        vars(step).pop("logger", None)
+        return pickles.dumps(step, step)
+
+    def store(self, step: Any, marker: completion.Marker) -> None:
+        completion.write_marker(f"{self.home}/{MARKER}", marker)
+
+    def load(self) -> Any:
+        payload: Payload = self.spec["payload"]
+        self.home = payload["directory"]
+        self._files = StepFiles(self.home, self.tell)
+        step, self._facts = self.unpickle(self._files)
         step.logger = place.here().logger
-        self._facts: pickles.SetUpFacts = vars(step)["_set_up"]
         self._prepare(step, payload)
-        self._dependency_sizes = pickles.load_dependencies(step)
+        self._dependency_sizes = self.load_dependencies(step)
         for name, size in self._dependency_sizes.items() if self.spec["serial"] else ():
             step.logger.info("Loaded the dependency %s: %d bytes", name, size)
         return step
 
-    def execute(self, step: Step) -> None:
+    def execute(self, step: Any) -> None:
         os.chdir(self.home)
-        execute(step, self.spec, self._inputs)
+        self.execution(step, self.spec).run(self._inputs)
         with journal.paused():
             os.chdir(self.home)
             step.outputs = [os.path.join(self.home, path) for path in step.outputs]
             self._files.require_rewritten()
-            await_files(step.outputs, "output", self._facts["config"])
+            await_files(self._due(step), "output", self._facts["config"])
 
-    def _tell(self, note: str) -> None:
+    def _due(self, step: Any) -> list[str]:
+        """A step may list its own pickle among its outputs, though that is written afterwards."""
+        return [path for path in step.outputs if path != f"{self.home}/{completion.AFTER_RUN}"]
+
+    def tell(self, note: str) -> None:
         self.verdict["set_aside"] = [*(self.verdict.get("set_aside") or ()), note]
         print(f"note: {note}", flush=True)
 
-    def _prepare(self, step: Step, payload: Payload) -> None:
+    def _prepare(self, step: Any, payload: Payload) -> None:
         home, files, facts = self.home, self._files, self._facts
         files.recover(step.outputs, payload["run_ends"])
         for record in piece_records.all_in(home) if payload.get("rerun") else ():
             remove(record)
         files.restore_originals()
         await_files(facts["awaited"], "input", facts["config"])
-        finished = piece_records.finished_files(home) if step.uses_pool else {}
+        finished = piece_records.finished_files(home) if "lease" in self.spec else {}
         inputs = {*step.inputs, *facts["kept"]}
         files.prepare(step.path, inputs, facts.get("links", {}), finished)
         for name in set(os.listdir(home)).intersection(completion.SIDE_FILES):
@@ -80,19 +104,18 @@ class Attempt(Lifecycle):
         self._inputs = {path: stamp(path, home) for path in facts["watched"]}
 
     @contextlib.contextmanager
-    def surroundings(self, step: Step) -> Iterator[None]:
+    def surroundings(self, step: Any) -> Iterator[None]:
         """Whatever happens inside, the files that it made are on record afterwards."""
         home, pid = self.home, os.getpid()
         open_scratch(f"{home}/{SCRATCH}")
         if imports.snapshot is not None:
-            journal.start(home, journal.file_clock())
+            journal.start(home, journal.file_clock() if self.guards_inputs else 0)
         span, failure = journal.Span(), None
         try:
             with span:
                 yield
                 if step.is_dependency:
-                    vars(step).pop("logger", None)
-                    write_atomically(f"{home}/{completion.AFTER_RUN}", pickles.dumps(step, step))
+                    write_atomically(f"{home}/{completion.AFTER_RUN}", self.pickled(step))
         except BaseException as error:
             failure = error
             raise
@@ -118,12 +141,12 @@ class Attempt(Lifecycle):
         if failure is None:
             require_room(seen)
         for path in seen.refused if failure is not None else ():
-            self._tell(
+            self.tell(
                 f"it was not allowed to open {path}, which is a link to {os.path.realpath(path)}, "
                 "for writing; to edit a copy, declare it as an output too, or give it copy=True"
             )
 
-    def complete(self, step: Step) -> None:
+    def complete(self, step: Any) -> None:
         if imports.snapshot is None:  # nothing was observed, as under `watchbill check`
             return
         facts, home = self._facts, self.home
@@ -148,8 +171,19 @@ class Attempt(Lifecycle):
             "options": answers_to([*self._seen.noted("option"), *facts.get("asked", ())]),
             "inputs": self._inputs,
             "seen": basis.to_json(),
+            "ntasks": int(step.ntasks or 1),
+            "strays": self._strays(step),
         }
-        completion.write_marker(home, marker)
+        self.store(step, marker)
+
+    def _strays(self, step: Any) -> list[str]:
+        if not (
+            elsewhere := (self._seen.made | self._seen.changed) - self._files.made.files.keys()
+        ):
+            return []
+        top, own = os.path.realpath(step.base_work_dir), {os.path.realpath(self.home)}
+        strays = (path for path in elsewhere if is_within(path, top))
+        return sorted(path for path in strays if not is_within_any(path, own))
 
 
 def _memory_used(dependencies: dict[str, int]) -> OwnMemory:

@@ -12,7 +12,8 @@ import json
 import os
 import sys
 import time
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, cast
 
 from watchbill.base.errors import Refusal
 from watchbill.base.text_files import write_atomically
@@ -23,6 +24,8 @@ from watchbill.workdir import completion
 
 if TYPE_CHECKING:
     from watchbill.base.types import StepSpec, Verdict
+
+Check = Callable[[], tuple[bool, bool]]  # returns whether it checked anything, and if that passed
 
 _PICTURES = (".png", ".jpg", ".jpeg", ".svg", ".gif", ".webp")
 _MOST_PICTURES = 1000
@@ -57,6 +60,10 @@ class Lifecycle(abc.ABC):
     def complete(self, step: Any) -> None:
         """Write its completion marker."""
 
+    def checks(self, step: Any) -> dict[str, Check]:
+        """In their order, by the verdict's name for each."""
+        return {"properties": step.check_properties, "baseline": step.validate_baselines}
+
     def surroundings(self, step: Any) -> contextlib.AbstractContextManager[None]:
         """Surrounds all of the step's own code."""
         return contextlib.nullcontext()
@@ -68,7 +75,7 @@ class Lifecycle(abc.ABC):
             with self.surroundings(step):
                 self.execute(step)
                 close_files(self.home, step.outputs)
-                _judge(step, self.verdict)
+                _judge(step, self.checks(step), self.verdict)
             self.verdict["elapsed_seconds"] = time.monotonic() - started
             self.complete(step)
         except BaseException as error:
@@ -85,11 +92,11 @@ def _directory_gone(home: str) -> Refusal:
     )
 
 
-def _judge(step: Any, verdict: Verdict) -> None:
+def _judge(step: Any, checks: dict[str, Check], verdict: Verdict) -> None:
     """Run the step's comparisons, and add their results and its pictures to the verdict."""
     home = step.work_dir
-    verdict["properties"] = _note_outcome(home, "properties", *step.check_properties())
-    verdict["baseline"] = _note_outcome(home, "baseline", *step.validate_baselines())
+    for kind, check in checks.items():
+        cast("dict[str, object]", verdict)[kind] = _note_outcome(home, kind, *check())
     if differences := vars(step).pop("_baseline_diffs", None):
         verdict["baseline_diffs"] = differences
         summary = json.dumps({"version": 1, "variables": differences}, indent=2)

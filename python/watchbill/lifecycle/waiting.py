@@ -9,6 +9,7 @@ from collections.abc import Iterable
 
 from watchbill.base.errors import Refusal
 from watchbill.base.spelling import nearest
+from watchbill.config import DEFAULTS
 from watchbill.config.stored import StoredConfig
 
 _LOCAL = frozenset({"btrfs", "ext2", "ext3", "ext4", "f2fs", "overlay", "tmpfs", "xfs", "zfs"})
@@ -21,7 +22,8 @@ def await_files(paths: Iterable[str], kind: str, config_file: str) -> None:
         return
     # A config of its own, so that the limit is not among the options that the step read.
     option = "local_wait" if all(map(_is_local, missing)) else "shared_wait"
-    limit = StoredConfig(config_file).getfloat("io", option, fallback=0.0)
+    default = StoredConfig(DEFAULTS).getfloat("io", option)
+    limit = StoredConfig(config_file).getfloat("io", option, fallback=default)
     deadline = time.monotonic() + limit
     pause = 0.02
     while True:

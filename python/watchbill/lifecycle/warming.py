@@ -12,7 +12,7 @@ from watchbill.config.stored import stored_config
 from watchbill.lifecycle.waiting import require_in_sight
 from watchbill.model.component import Component
 from watchbill.model.step import Step
-from watchbill.observing import imports, journal
+from watchbill.observing import calls, imports, journal
 from watchbill.observing.basis import Basis
 from watchbill.process import place
 from watchbill.workdir import pickles
@@ -27,11 +27,9 @@ def warm(work_dir: str) -> None:
     """Parse the config files that the most steps share, and make what every step needs."""
     require_in_sight(work_dir)
     catalog = Catalog.read(work_dir)
-    if catalog and imports.snapshot:
-        imports.snapshot.ran_at_set_up = catalog.ran
+    if catalog:
         imports.count_as_rewritten(catalog.written)
-        with contextlib.suppress(OSError):  # if the disk is full, each step will say so
-            imports.snapshot.store(f"{work_dir}/{SNAPSHOTS}")
+        store_snapshot(work_dir, catalog.ran)
     _rehearse(work_dir)
     users = Counter(step["config"] for step in catalog.steps.values()) if catalog else Counter()
     for path, count in users.most_common(_MOST_CONFIGS):
@@ -39,6 +37,13 @@ def warm(work_dir: str) -> None:
         if count > 1:
             with contextlib.suppress(Refusal):
                 stored_config(path).load()
+
+
+def store_snapshot(work_dir: str, ran_at_set_up: calls.Ran | None) -> None:
+    if imports.snapshot:
+        imports.snapshot.ran_at_set_up = ran_at_set_up
+        with contextlib.suppress(OSError):  # if the disk is full, each step will say so
+            imports.snapshot.store(f"{work_dir}/{SNAPSHOTS}")
 
 
 def _rehearse(work_dir: str) -> None:

@@ -7,7 +7,7 @@ Each function reports its first call and is then left alone, so a loop runs at f
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from types import CodeType
 from typing import Any
 
@@ -54,6 +54,16 @@ def note_call(code: CodeType, _offset: int) -> object:
 
 # By file: the qualified name and the first line of each function.
 Ran = dict[str, list[tuple[str, int]]]
+
+
+def ran_of(functions: Iterable[CodeType]) -> Ran:
+    """In an order that is the same in every process, so that nodes agree on their snapshot."""
+    ran: Ran = {}
+    for file, line, name in sorted(
+        {(f.co_filename, f.co_firstlineno, f.co_qualname) for f in functions}
+    ):
+        ran.setdefault(file, []).append((name, line))
+    return ran
 
 
 def ran_in(seen: journal.Seen) -> Ran | None:

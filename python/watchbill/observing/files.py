@@ -45,6 +45,14 @@ class Reads:
                     )
         return reads
 
+    def in_order(self) -> Reads:
+        """By name, since a library may import its parts in the order of a set."""
+        for directory, text in self.stamps.items():
+            words = text.split("\0")
+            pairs = sorted(zip(words[::2], words[1::2], strict=False))
+            self.stamps[directory] = "".join(f"{name}\0{stamp}\0" for name, stamp in pairs)
+        return self
+
     def add(self, path: str, stamp: str) -> None:
         directory, _, name = path.rpartition("/")
         self.stamps[directory] = f"{self.stamps.get(directory, '')}{name}\0{stamp}\0"
@@ -63,6 +71,14 @@ class Reads:
                 kept.append(f"{name}\0{stamp}\0")
         self.stamps[directory] = "".join(kept)
         return taken
+
+    def forget(self, paths: Collection[str]) -> None:
+        """`paths` are real paths, and are found however their directories were spelt."""
+        names = {os.path.basename(path) for path in paths}
+        for directory in list(self.stamps) if paths else ():
+            for path, stamp in self.take(directory, names).items():
+                if os.path.realpath(path) not in paths:
+                    self.add(path, stamp)
 
     def count_by_contents(self, directory: str, names: Collection[str]) -> None:
         """For files that are written afresh at each set-up, mostly with what they held before."""

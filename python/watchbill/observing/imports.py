@@ -58,17 +58,14 @@ class ImportWatch:
         self._span.end()
         journal.stop()
         calls.watch()
-        ran: calls.Ran = {}
-        for code in sorted(self._ran, key=lambda code: (code.co_filename, code.co_firstlineno)):
-            ran.setdefault(code.co_filename, []).append((code.co_qualname, code.co_firstlineno))
         with journal.paused():
             seen = {where: journal.Seen.of(entries) for where, entries in self._entries.items()}
             stamps = {file: stamp for each in seen.values() for file, stamp in each.sources.items()}
             files = {name: str(module.__file__) for name, module in users_modules().items()}
             snapshot = Snapshot(
                 {name: as_loaded(file, stamps.get(file)) for name, file in sorted(files.items())},
-                ran_at_import=None if calls.tool is None else ran,
-                reads=[(*where, Reads.of(each)) for where, each in seen.items()],
+                ran_at_import=None if calls.tool is None else calls.ran_of(self._ran),
+                reads=[(*where, Reads.of(each).in_order()) for where, each in seen.items()],
             )
         for each in seen.values():
             count_as_rewritten(each.made | each.changed)

@@ -129,7 +129,7 @@ def _finished_step(name: str) -> tuple[Catalog, str]:
     if path not in catalog.steps:
         raise Refusal(f"there is no step '{path}'", suggest(path, catalog.steps))
     judge = Judge(catalog.work_dir, catalog.code)
-    verdict, reason, _ = judge.standing(directory, catalog.steps[path])
+    verdict, reason, *_ = judge.standing(directory, catalog.steps[path])
     if verdict is None or verdict["properties"] == "fail":
         why = "it failed its property check" if verdict else reason or "it has not finished"
         raise Refusal(f"cannot cache step '{path}': {why}", "run it until it passes")

@@ -28,7 +28,7 @@ from watchbill.setup.discovery import Source
 from watchbill.setup.entries import Describer
 from watchbill.setup.inputs import place_files
 from watchbill.setup.jobs.scripts import link_load_script, write_scripts
-from watchbill.setup.jobs.sizing import demands_of
+from watchbill.setup.jobs.sizing import demands_of, uncached
 from watchbill.setup.machines import find_machine
 from watchbill.setup.placing import drop_old_links, link_unless_replaced, made_in, save_records
 from watchbill.setup.request import Request
@@ -119,7 +119,7 @@ class SetUp:
     def summary(self, config: Config) -> SetUpSummary:
         to_run = (task.steps[name].path for task in self.tasks for name in task.steps_to_run)
         steps = {path: self.catalog.steps[path] for path in to_run}
-        cores = demands_of(steps.values())["cores"]
+        cores = demands_of(uncached(steps.values()))["cores"]
         return {
             "suite": self.request.suite,
             "work_dir": self.work_dir,

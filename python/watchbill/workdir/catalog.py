@@ -44,16 +44,21 @@ class TaskRecord(TypedDict):
     option: str  # the text of its `steps_to_run` option at set-up
 
 
-class StepRecord(TypedDict):
-    plan: StepEntry
-    suite: str
-    component: str
+class Declared(TypedDict):
+    """A step as it is now set up, which its stored verdict is held against."""
+
     config: str
-    cached: bool
     attributes: dict[str, str]  # a digest of each
     code: str  # a key of `Catalog.code`
     made: list[str]  # its outputs, as it names them
-    from_setup: list[str]  # those that its setup() writes
+
+
+class StepRecord(Declared):
+    plan: StepEntry
+    suite: str
+    component: str
+    cached: bool
+    from_setup: list[str]  # the outputs that its setup() writes
     options: NotRequired[dict[str, OptionsRead]]  # by its setup()
 
 

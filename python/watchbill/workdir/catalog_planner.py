@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import os
 from collections import Counter
 from collections.abc import Collection
@@ -11,11 +10,11 @@ from typing import TYPE_CHECKING, NotRequired, TypedDict
 from watchbill.base.errors import Refusal
 from watchbill.base.file_names import MARKER, RUN_FILES
 from watchbill.config import Config
-from watchbill.observing.basis import Basis
 from watchbill.workdir.catalog import Catalog, StepRecord
-from watchbill.workdir.completion import CACHED, Judge, run_ends
+from watchbill.workdir.completion import CACHED, Judge, Standing, run_ends
 from watchbill.workdir.made import Made
 from watchbill.workdir.migration import migrate
+from watchbill.workdir.observed_edges import add_observed_edges
 from watchbill.workdir.planner import LOGS, Planner, choose_suite, step_names
 
 if TYPE_CHECKING:
@@ -45,7 +44,7 @@ class CatalogPlanner(Planner):
         self.judge = Judge(catalog.work_dir, catalog.code)
         self.run_ends = run_ends(catalog.work_dir, directory, remember=mode != "plan")
         self.makers: dict[str, str] = {}  # of each file that a step outside the run makes
-        self.bases: dict[str, Basis] = {}  # what each step was last seen to use
+        self.standings: dict[str, Standing] = {}
 
         here = os.path.relpath(directory, catalog.work_dir)
         suite = suite and suite.removesuffix(".pickle")
@@ -95,8 +94,8 @@ class CatalogPlanner(Planner):
         steps = {path: self.step(path, paths) for path in paths}
         if self.mode == "serial":
             _end_tasks_at_failures(tasks, steps)
-        if self.mode != "plan":
-            self.add_observed_edges(steps)
+        if self.mode != "plan" and not all(step.get("finished") for step in steps.values()):
+            add_observed_edges(self.work_dir, steps, self.standings)
         return steps
 
     def step(self, path: str, in_run: Collection[str]) -> StepEntry:
@@ -115,34 +114,16 @@ class CatalogPlanner(Planner):
         edit = self.mode != "plan" and self.judge.changed_options(record.get("options", {}), {})
         if edit:
             raise StaleSetUp(record["suite"], f"{edit}, and the setup() of step '{path}' reads it")
-        step["finished"], step["rerun_reason"], basis = self.judge.standing(directory, record)
-        if basis is not None:
-            self.bases[path] = basis
-            if self.mode != "plan" and self.judge.is_redeclared(basis, record):
-                raise StaleSetUp(record["suite"], f"the code that declares step '{path}' changed")
+        self.standings[path] = self.judge.standing(directory, record)
+        step["finished"], step["rerun_reason"], basis, _ = self.standings[path]
+        if basis and self.mode != "plan" and self.judge.is_redeclared(basis, record):
+            raise StaleSetUp(record["suite"], f"the code that declares step '{path}' changed")
         payload: Payload = {"directory": directory, "run_ends": self.run_ends}
         if pool := step.get("pool"):
             step["pool"] = {**pool, "engine": self.engine(record)}
             payload["source"] = self.judge.source_digest(record["code"])
         step["payload"] = payload
         return step
-
-    def add_observed_edges(self, steps: dict[str, StepEntry]) -> None:
-        """A step that read another's files without declaring them must follow it all the same."""
-        if all(step.get("finished") for step in steps.values()):
-            return
-        makers = {f"{self.work_dir}/{path}": path for path in steps}
-        makers |= {file: path for path, step in steps.items() for file in step["outputs"]}
-
-        @functools.cache
-        def maker_of(place: str) -> str | None:
-            above = os.path.dirname(place)
-            return makers.get(place) or (maker_of(above) if above != place else None)
-
-        shared = {os.path.dirname(file) for file in makers if not maker_of(os.path.dirname(file))}
-        for path, basis in self.bases.items():
-            found = {maker_of(place) for place in basis.reads.places(shared)} - {None, path}
-            steps[path]["read_from"] = sorted(map(str, found))
 
     def claim_records(self, plan: PlanDocument) -> None:
         """The run's logs, events and results must not take the place of any file of the user's."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple, NotRequired, TypedDict
 
 from watchbill.base.file_names import MARKER, RUN_FILES
@@ -15,7 +16,7 @@ from watchbill.config import stored
 from watchbill.config.reader import EVERY
 from watchbill.observing.basis import Basis
 from watchbill.observing.changes import Changes
-from watchbill.workdir.catalog import SNAPSHOTS, STATE, CodeRecord, StepRecord
+from watchbill.workdir.catalog import SNAPSHOTS, STATE, CodeRecord, Declared, StepRecord
 from watchbill.workdir.made import BY_STEP, Made, is_within_any, stamp
 
 if TYPE_CHECKING:
@@ -37,6 +38,8 @@ VERDICT_MARKERS = {
     ("baseline", "fail"): "baseline_failed.log",
     ("properties", "pass"): "property_check_passed.log",
     ("properties", "fail"): "property_check_failed.log",
+    ("cf", "pass"): "cf_check_passed.log",
+    ("cf", "fail"): "cf_check_failed.log",
 }
 SIDE_FILES = (AFTER_RUN, DIFFERENCES, *VERDICT_MARKERS.values())  # written along with a verdict
 
@@ -52,11 +55,13 @@ class Marker(TypedDict):
     options: dict[str, stored.OptionsRead]
     inputs: dict[str, str | None]  # the stamps of the declared ones
     seen: NotRequired[object]  # from version 2: a Basis
+    ntasks: NotRequired[int]  # that it ran on
+    strays: NotRequired[list[str]]  # the undeclared files that it wrote elsewhere in the suite
     source: NotRequired[str]  # in version 1: see `Judge.source_digest`
 
 
-def write_marker(directory: str, marker: Marker) -> None:
-    write_atomically(f"{directory}/{MARKER}", json.dumps(marker, allow_nan=False).encode() + b"\n")
+def write_marker(file: str, marker: Marker) -> None:
+    write_atomically(file, json.dumps(marker, allow_nan=False).encode() + b"\n")
 
 
 def run_ends(work_dir: str, directory: str, remember: bool) -> list[int]:
@@ -83,6 +88,7 @@ class Standing(NamedTuple):
     verdict: Verdict | None
     reason: str = ""
     basis: Basis | None = None
+    strays: Sequence[str] = ()
 
 
 class Judge:
@@ -91,7 +97,7 @@ class Judge:
     def __init__(self, work_dir: str, code: dict[str, CodeRecord]) -> None:
         self._work_dir = work_dir
         self._code = code
-        self._changes = Changes(f"{work_dir}/{SNAPSHOTS}", self._short)
+        self.changes = Changes(f"{work_dir}/{SNAPSHOTS}", self._short)
         self._sources: dict[str, str] = {}
         self._digests: dict[str, str] = {}
         self._stamps: dict[str, str | None] = {}
@@ -111,8 +117,9 @@ class Judge:
     def config(self, path: str) -> stored.StoredConfig:
         return self._configs.setdefault(path, stored.StoredConfig(path))
 
-    def standing(self, directory: str, step: StepRecord) -> Standing:
-        if (contents := read_bytes(f"{directory}/{MARKER}")) is None:
+    def standing(self, directory: str, step: Declared, name: str = MARKER) -> Standing:
+        """`name` is that of the file in `directory` that holds the `Marker`."""
+        if (contents := read_bytes(f"{directory}/{name}")) is None:
             return Standing(None)
         try:
             record: Marker = json.loads(contents)
@@ -123,16 +130,16 @@ class Judge:
                 self.changed_options(record["options"], {record["config"]: step["config"]})
                 or _changed_attributes(record["attributes"], step["attributes"])
                 or self._changed_files(record, step, directory)
-                or (self._changes.reason(basis) if basis else self._changed_source(record, step))
+                or (self.changes.reason(basis) if basis else self._changed_source(record, step))
             )
             verdict = record["verdict"]
             if basis is None:
                 verdict["unwatched"] = ["undeclared files, until it next runs"]
-            return Standing(None if reason else verdict, reason, basis)
+            return Standing(None if reason else verdict, reason, basis, record.get("strays", ()))
         except (json.JSONDecodeError, UnicodeError, KeyError, TypeError):
-            return Standing(None, f"its {MARKER} is damaged")
+            return Standing(None, f"its {name} is damaged")
 
-    def _changed_source(self, record: Marker, step: StepRecord) -> str:
+    def _changed_source(self, record: Marker, step: Declared) -> str:
         if record["source"] == self.source_digest(step["code"]):
             return ""
         files = filter(os.path.exists, self._code[step["code"]]["files"])
@@ -143,7 +150,7 @@ class Judge:
         """Whether the code that declares the step has been edited since set-up."""
         code = self._code[step["code"]]
         is_edited = code.get("digest") not in (None, self.source_digest(step["code"]))
-        return is_edited and self._changes.is_redeclared(basis)
+        return is_edited and self.changes.is_redeclared(basis)
 
     def changed_options(self, options: dict[str, stored.OptionsRead], moved: dict[str, str]) -> str:
         """`options` is from `stored.answers_to`, and `moved` gives a config file's new path."""
@@ -164,7 +171,7 @@ class Judge:
                 return f"the config option [{section}] {option} changed from {before!r} to {now!r}"
         return ""
 
-    def _changed_files(self, record: Marker, step: StepRecord, directory: str) -> str:
+    def _changed_files(self, record: Marker, step: Declared, directory: str) -> str:
         for path, before in record["inputs"].items():
             if path.startswith(f"{directory}/"):
                 now = stamp(path, directory)

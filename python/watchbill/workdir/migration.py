@@ -23,8 +23,8 @@ from watchbill.workdir.made import (
     Made,
     is_within,
     state_of,
-    tree,
 )
+from watchbill.workdir.step_files import written_by
 
 _LONGEST_PATH = 4096
 
@@ -89,7 +89,6 @@ def _adopt_run(made: Made, top: Made, suite: str, here: Callable[[str], str]) ->
 
 
 def _adopt_outputs(made: Made, outputs: list[str]) -> None:
-    """A finished step had written each output, unless that was an input too, before its marker."""
     for path, state in piece_records.finished_files(made.directory).items():
         if state == state_of(path):
             made.note(path, BY_STEP)
@@ -97,14 +96,9 @@ def _adopt_outputs(made: Made, outputs: list[str]) -> None:
         marker = f"{made.directory}/{MARKER}"
         inputs = json.loads(read_bytes(marker) or b"")["inputs"]
         ended = os.stat(marker).st_mtime_ns
-        for output in outputs:
-            is_shared = os.path.isdir(output) and not is_within(output, made.directory)
-            if is_shared or any(is_within(i, output) or is_within(output, i) for i in inputs):
-                continue
-            for path in tree(output):
-                is_older = os.path.isdir(path) or os.lstat(path).st_mtime_ns <= ended
-                if is_older and path not in made.files:
-                    made.note(path, BY_STEP)
+        for path in written_by(made.directory, outputs, inputs, ended):
+            if path not in made.files:
+                made.note(path, BY_STEP)
 
 
 def piece_key(call: object, basis: object, outputs: list[str]) -> str:

@@ -11,7 +11,7 @@ import contextlib
 import os
 import shutil
 import time
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
 from watchbill.base.errors import Refusal
 from watchbill.base.fingerprint import digest
@@ -68,6 +68,19 @@ def require_own(made: Made, step: str, output: str) -> None:
             f"the output {output} of step '{step}' would overwrite {real}, by way of a link",
             "give the output another name, or take the input with copy=True",
         )
+
+
+def written_by(
+    home: str, outputs: Iterable[str], inputs: Collection[str], ended: int
+) -> Iterator[str]:
+    """A step that `ended` unobserved had by then written each output that is no input too."""
+    for output in outputs:
+        is_shared = os.path.isdir(output) and not is_within(output, home)
+        if is_shared or any(is_within(each, output) or is_within(output, each) for each in inputs):
+            continue
+        for path in tree(output):
+            if os.path.isdir(path) or os.lstat(path).st_mtime_ns <= ended:
+                yield path
 
 
 class StepFiles:

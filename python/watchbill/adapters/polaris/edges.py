@@ -8,6 +8,7 @@ from collections.abc import Container, Iterable, Mapping
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
+from watchbill.adapters.polaris import configs
 from watchbill.base.text_files import read_bytes
 
 if TYPE_CHECKING:
@@ -81,6 +82,20 @@ def task_order(
     return {path: list(others) for path, others in after.items()}
 
 
+def follow_unobserved(
+    tasks: Iterable[list[str]], entries: Mapping[str, StepEntry], unobserved: Container[str]
+) -> None:
+    """If either of two steps in a task ran unobserved, the later may have read the earlier's files.
+
+    Deleting a marker is Polaris's way to run one step again, so that alone does not spread.
+    """
+    for members in tasks:
+        ran = [p for p in members if entries[p].get("finished") or entries[p].get("rerun_reason")]
+        for position, path in enumerate(ran):
+            earlier = (p for p in ran[:position] if p in unobserved or path in unobserved)
+            entries[path]["read_from"] = sorted({*(entries[path].get("read_from") or ()), *earlier})
+
+
 def shown_independent(work_dir: str, steps: Mapping[str, PolarisStep]) -> set[str]:
     """The steps that `watchbill check`, since they last changed, saw keep to their declarations."""
     shown = {path for path, step in steps.items() if step.cached}
@@ -97,7 +112,7 @@ def shown_independent(work_dir: str, steps: Mapping[str, PolarisStep]) -> set[st
 
 
 def _is_clean(entry: Any, step: PolarisStep) -> bool:
-    basis = (f"{step.work_dir}/step.pickle", os.path.join(step.base_work_dir, step.config.filepath))
+    basis = (f"{step.work_dir}/step.pickle", configs.path_of(step))
     return (
         entry["files_checked"]
         and entry["checked_at"] > max(map(os.path.getmtime, basis))

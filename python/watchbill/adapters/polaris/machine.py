@@ -1,52 +1,41 @@
-"""Shows Polaris the allocation as watchbill sees it, and takes over its MPI launches.
-
-These change Polaris's modules, so they are for processes that end with their step or plan.
-"""
+"""Shows Polaris the allocation as watchbill sees it."""
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Mapping
 from typing import Any
 
-from watchbill.adapters.polaris.pickles import Suite, read_config
-from watchbill.model.component import Component
+from watchbill.adapters.polaris import configs
+from watchbill.adapters.polaris.pickles import Suite
 
 
-def describe(suite: Suite, resources: Mapping[str, object]) -> Any:
-    """Give every component a parallel system with these resources, and return it.
+def read_config(suite: Suite) -> Any:
+    """The config that describes the machine."""
+    return configs.read(suite.first, suite.config_file)
+
+
+def describe(suite: Suite, resources: Mapping[str, object]) -> dict[str, str]:
+    """Give each component a parallel system with these resources. Returns the [parallel] options.
 
     Polaris's own would ask the batch system again for each step. This one is of mache's class, as
     it is pickled with the step for `polaris serial` to read.
     """
-    import polaris.component
+    config = read_config(suite).combined
+    if not hasattr(suite.first.component, "parallel_system"):  # before Polaris 1.0
+        return dict(config["parallel"]) if config.has_section("parallel") else {}
     from mache.parallel import ParallelSystem
-    from polaris.parallel import set_parallel_systems
 
-    config = read_config(suite, suite.config_file)
-    system = ParallelSystem(config.combined)
+    system = ParallelSystem(config)
     vars(system).update(resources)
-    polaris.component.get_parallel_system = lambda config: system
-    set_parallel_systems(suite.tasks, config)
-    return system
+    for task in suite.tasks.values():
+        for step in task.steps.values():
+            for member in (task, step, *step.dependencies.values()):
+                member.component.parallel_system = system
+    return dict(system.parallel_configs)
 
 
-def route_launches(step: Any) -> None:
-    import polaris.component
+def set_netcdf_defaults(config: Any) -> None:
+    import mpas_tools.io
 
-    polaris.component.Component.run_parallel_command = Component.run_parallel_command
-    # pyremap, which makes mapping files, puts the launcher before its tool by itself.
-    if mapping := sys.modules.get("pyremap.remapper.build_map"):
-        run_here = mapping.check_call
-
-        def check_call(args: list[str], logger: Any = None, **keywords: Any) -> None:
-            launcher = step.config.get("parallel", "parallel_executable").split(" ")
-            if args[: len(launcher)] == launcher:
-                _, ntasks, *command = args[len(launcher) :]
-                step.component.run_parallel_command(
-                    command, step.cpus_per_task, int(ntasks), step.openmp_threads, step.logger
-                )
-            else:
-                run_here(args, logger=logger, **keywords)
-
-        vars(mapping)["check_call"] = check_call
+    mpas_tools.io.default_format = config.get("io", "format")
+    mpas_tools.io.default_engine = config.get("io", "engine")

@@ -6,25 +6,26 @@ import contextlib
 import functools
 import gc
 import glob
-import os
 import pickle
 import pickletools
 from dataclasses import dataclass
 from types import SimpleNamespace
-from typing import Any, TypedDict
+from typing import Any, NotRequired
 
 from watchbill.base.errors import Refusal
+from watchbill.workdir import catalog_planner
 from watchbill.workdir.planner import choose_suite
 
 _HEAD = 4096  # a task's or step's component is among its first attributes
 
 
-class Payload(TypedDict):
+class Payload(catalog_planner.Payload):
     """Where a step's lifecycle finds it."""
 
     pickle: str
     task: str
     step: str
+    baseline_tasks: NotRequired[int | None]  # for an MPI step with a baseline; None if unknown
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,12 @@ class Suite:
 
     tasks: dict[str, Any]
     directory: str
-    work_dir: str
-    config_file: str  # which describes the machine; relative to `work_dir`
+    config_file: str  # the `filepath` of the config that describes the machine
+    modules: set[str]  # of the classes and functions in the pickle
+
+    @property
+    def first(self) -> Any:
+        return next(iter(self.tasks.values()))
 
 
 def recognises(directory: str) -> bool:
@@ -66,24 +71,32 @@ def choose(directory: str, suite: str | None) -> str:
 
 @functools.cache
 def load(file: str) -> Suite:
-    contents = _unpickle(file)
+    contents, modules = _unpickle(file)
     if isinstance(contents, dict):
         first = next(iter(contents["tasks"].values()))
         config_file = f"{first.component.name}.cfg"
-        return Suite(contents["tasks"], contents["work_dir"], first.base_work_dir, config_file)
+        return Suite(contents["tasks"], contents["work_dir"], config_file, modules)
     step = contents
-    task = SimpleNamespace(
-        path=step.path, component=step.component, config=step.config, steps={step.name: step}
-    )
-    return Suite({step.path: task}, step.work_dir, step.base_work_dir, step.config.filepath)
+    shared = {
+        name: getattr(step, name) for name in ("path", "base_work_dir", "component", "config")
+    }
+    task = SimpleNamespace(**shared, steps={step.name: step})
+    return Suite({step.path: task}, step.work_dir, step.config.filepath, modules)
 
 
-def _unpickle(file: str) -> Any:
+def _unpickle(file: str) -> tuple[Any, set[str]]:
+    modules = set()
+
+    class Unpickler(pickle.Unpickler):
+        def find_class(self, module: str, name: str, /) -> Any:
+            modules.add(module)
+            return super().find_class(module, name)
+
     collecting = gc.isenabled()
     gc.disable()  # each pickle holds its whole component, and none of that is garbage
     try:
         with open(file, "rb") as stream:
-            return pickle.load(stream)
+            return Unpickler(stream).load(), modules
     except Exception as error:
         raise Refusal(
             f"cannot load {file}: {type(error).__name__}: {error}",
@@ -92,18 +105,3 @@ def _unpickle(file: str) -> Any:
     finally:
         if collecting:
             gc.enable()
-
-
-def read_config(suite: Suite, file: str) -> Any:
-    """A config as the user has left it since set-up."""
-    from polaris.run import setup_config
-
-    try:
-        config = setup_config(suite.work_dir, file)
-        config.combine()
-    except Exception as error:
-        raise Refusal(
-            f"Polaris cannot read {os.path.join(suite.work_dir, file)}: {error}",
-            "correct the file, saved as UTF-8 with no byte-order mark, or set it up again",
-        ) from None
-    return config

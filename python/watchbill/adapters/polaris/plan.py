@@ -1,29 +1,34 @@
-"""Turns a Polaris pickle, its config files and its markers into a plan. Writes nothing."""
+"""Turns a Polaris pickle, its config files and its markers into a plan."""
 
 from __future__ import annotations
 
-import contextlib
-import functools
-import io
 import os
-import sys
 from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
-from watchbill.adapters.polaris import edges, machine, pickles, version
-from watchbill.adapters.polaris.markers import stored_verdict
+from watchbill.adapters.polaris import (
+    configs,
+    declarations,
+    edges,
+    features,
+    machine,
+    markers,
+    pickles,
+    sizes,
+)
 from watchbill.adapters.polaris.pickles import Payload
 from watchbill.base.errors import Refusal
 from watchbill.base.text_files import read_bytes
+from watchbill.observing.snapshot import users_modules
+from watchbill.workdir.completion import Judge, Standing, run_ends
+from watchbill.workdir.observed_edges import add_observed_edges
 from watchbill.workdir.planner import Planner, step_names
 
 if TYPE_CHECKING:
     from watchbill.base.types import PythonEntry, StepEntry, TaskEntry
 
-_BOUNDLESS = {
-    **dict.fromkeys(("cores", "nodes", "cores_per_node", "gpus", "gpus_per_node"), sys.maxsize),
-    "mpi_allowed": True,
-}
+# Each step has a process, a directory and a log of its own, and is bound to its cores.
+_WAIVED_RULES = ["global_state", "working_directory", "logging", "parallelism"]
 
 
 class PolarisPlanner(Planner):
@@ -33,7 +38,7 @@ class PolarisPlanner(Planner):
 
     def __init__(self, directory: str, mode: str, suite: str | None, unordered: bool) -> None:
         name = pickles.choose(directory, suite)
-        version.require_supported()
+        features.require_functions()
         self.file = f"{directory}/{name}.pickle"
         self.suite = loaded = pickles.load(self.file)
         if os.path.realpath(loaded.directory) != os.path.realpath(directory):
@@ -41,86 +46,143 @@ class PolarisPlanner(Planner):
                 f"{directory} was set up as {loaded.directory}, and its steps would write there",
                 "set it up again where it now is",
             )
+        for task in loaded.tasks.values():
+            for step in task.steps.values():
+                features.require_attributes(step)
+        work_dir = os.path.realpath(loaded.first.base_work_dir)
         self.unordered = unordered
-        self.config = functools.cache(functools.partial(pickles.read_config, loaded))
-        self.system = machine.describe(loaded, _BOUNDLESS)
+        self.parallel = machine.describe(loaded, sizes.BOUNDLESS)
+        self.judge = Judge(work_dir, {})
+        self.run_ends = run_ends(work_dir, directory, remember=mode != "plan")
+        self.configs: dict[str, Any] = {}  # by file
         self.objects: dict[str, edges.PolarisStep] = {}  # by path
+        self.standings: dict[str, Standing] = {}
         tasks = {
             path: {name: step.path for name, step in task.steps.items()}
             for path, task in loaded.tasks.items()
         }
-        super().__init__(directory, os.path.realpath(loaded.work_dir), mode, name, tasks)
+        super().__init__(directory, work_dir, mode, name, tasks)
+
+    def config(self, member: Any) -> Any:
+        if (file := configs.path_of(member)) not in self.configs:
+            self.configs[file] = configs.read(member)
+        return self.configs[file]
 
     def steps_to_run(self, path: str) -> list[str]:
         task = self.suite.tasks[path]
-        config = self.config(task.config.filepath)
+        config = self.config(task)
         if not config.has_option(task.name, "steps_to_run"):
             raise Refusal(
-                f"{self.work_dir}/{config.filepath} has no [{task.name}] steps_to_run",
+                f"{configs.path_of(task)} has no [{task.name}] steps_to_run",
                 f"list there the steps to run, out of: {' '.join(task.steps)}",
             )
         return step_names(config.get(task.name, "steps_to_run"), task.path, task.steps)
 
     def steps(self, tasks: list[TaskEntry]) -> dict[str, StepEntry]:
-        entries: dict[str, StepEntry] = {}
+        homes: dict[str, tuple[str, str]] = {}  # each step's first task, and its name there
         for task in tasks:
             names = {path: name for name, path in self.tasks[task["path"]].items()}
-            for path in (path for path in task["steps"] if path not in entries):
-                step = self.objects[path] = self.suite.tasks[task["path"]].steps[names[path]]
-                entries[path] = entry = self.entry(step)
-                entry["finished"], entry["rerun_reason"] = stored_verdict(step)
-                entry["payload"] = Payload(pickle=self.file, task=task["path"], step=names[path])
+            for path in (path for path in task["steps"] if path not in homes):
+                homes[path] = task["path"], names[path]
+                self.objects[path] = self.suite.tasks[task["path"]].steps[names[path]]
+        # All are judged before any is sized, which changes its attributes.
+        self.standings = {path: self.standing(step) for path, step in self.objects.items()}
+        entries = {path: self.entry(step, *homes[path]) for path, step in self.objects.items()}
 
         edges.declare(self.objects, entries)
         finished = {path for path, entry in entries.items() if entry["finished"]}
         free = entries if self.unordered else edges.shown_independent(self.work_dir, self.objects)
-        members = (task["steps"] for task in tasks)
+        members = [task["steps"] for task in tasks]
         for path, after in edges.task_order(members, finished, free).items():
             entries[path]["after"] = after
+        if self.mode != "plan":
+            add_observed_edges(self.work_dir, entries, self.standings)
+            unobserved = {
+                path
+                for path, standing in self.standings.items()
+                if standing.basis is None and not self.objects[path].cached
+            }
+            ordered = (each for each in members if not all(path in free for path in each))
+            edges.follow_unobserved(ordered, entries, unobserved)
         return entries
 
-    def entry(self, step: Any) -> StepEntry:
-        """Steps size themselves from config that may have been edited, so each is asked again."""
+    def standing(self, step: Any) -> Standing:
         if not step.cached:
-            step.config = self.config(step.config.filepath)
-            # One that needs its inputs to answer keeps its size from set-up. A fault recurs later.
-            with contextlib.suppress(Exception), contextlib.redirect_stdout(io.StringIO()):
-                step.constrain_resources(_BOUNDLESS)
-        ntasks, cpus = int(step.ntasks or 1), int(step.cpus_per_task or 1)
-        min_tasks = min(int(step.min_tasks or ntasks), ntasks)
-        return {
-            "path": step.path,
-            "name": step.name,
-            "inputs": [],
-            "outputs": [],
-            "ntasks": ntasks,
-            "min_tasks": min_tasks,
-            "cpus_per_task": cpus,
-            "min_cpus_per_task": min(int(step.min_cpus_per_task or cpus), cpus),
-            "threads": int(step.openmp_threads or 1),
-            "gpus": int(ntasks * step.gpus_per_task),
-            "min_gpus": int(min_tasks * step.gpus_per_task),
-        }
+            step.config = self.config(step)
+        standing = markers.standing(step, self.judge, reads_data=self.mode != "plan")
+        if (
+            self.mode != "plan"
+            and standing.basis
+            and self.judge.changes.is_redeclared(standing.basis)
+        ):
+            edited = max(os.stat(file).st_mtime_ns for file in declarations.sources_of(step))
+            if edited > declarations.set_up_at(step):
+                raise Refusal(
+                    f"the __init__ or setup of step '{step.path}' has been edited since set-up",
+                    "run 'polaris setup' or 'polaris suite' again, so that the edit takes effect",
+                )
+        return standing
+
+    def entry(self, step: Any, task: str, name: str) -> StepEntry:
+        entry = sizes.request(step)
+        entry["finished"], entry["rerun_reason"], *_ = self.standings[step.path]
+        entry["payload"] = payload = Payload(
+            directory=step.work_dir, run_ends=self.run_ends, pickle=self.file, task=task, step=name
+        )
+        if entry["ntasks"] > 1 and (most := self.max_tasks_per_node()):
+            entry["max_tasks_per_node"] = most
+        if entry["ntasks"] > 1 and step.baseline_dir and os.path.isdir(step.baseline_dir):
+            holders = (each for each in self.suite.tasks.values() if step in each.steps.values())
+            payload["baseline_tasks"] = ntasks = sizes.baseline_tasks(step, holders)
+            sizes.narrow(entry, ntasks or entry["ntasks"])
+        return entry
+
+    def max_tasks_per_node(self) -> int:
+        if not (text := self.parallel.get("max_mpi_tasks_per_node") or "0").isdecimal():
+            file = configs.path_of(self.suite.first, self.suite.config_file)
+            raise Refusal(
+                f"{file}: [parallel] max_mpi_tasks_per_node: '{text}' is not a whole number",
+                "correct that option",
+            )
+        return int(text)
 
     def settings(self) -> dict[str, str]:
-        config = self.config(self.suite.config_file).combined
+        config = machine.read_config(self.suite).combined
         residents = dict(config["residents"]) if config.has_section("residents") else {}
-        options = {**self.system.parallel_configs, **residents}
-        return {name: text for name, text in options.items() if text}
+        return {name: text for name, text in {**self.parallel, **residents}.items() if text}
 
     def python(self, steps: Collection[str]) -> PythonEntry:
-        modules = ["polaris.run.serial", *(type(self.objects[path]).__module__ for path in steps)]
+        """All of the user's code that the pickle names is imported where that can be observed."""
+        packages = {
+            "polaris",
+            *(type(self.objects[path]).__module__.split(".")[0] for path in steps),
+        }
+        named = self.suite.modules
+        modules = {module for module in named if module.split(".")[0] in packages}
+        modules.update(users_modules(named))
         return {
             "runner": "watchbill.adapters.polaris.runner:run_step",
             "warm": "watchbill.adapters.polaris.runner:warm",
-            "observe": False,
+            "observe": True,
             "path": [],
-            "imports": [{"module": module, "file": None} for module in dict.fromkeys(modules)],
+            "imports": [
+                {"module": name, "file": None} for name in ("polaris.run", *sorted(modules))
+            ],
+            "waived_rules": _WAIVED_RULES,
         }
 
     def provenance(self) -> dict[str, str]:
-        """The `label: value` lines above the list of tasks, by the names that results use."""
-        text = (read_bytes(f"{self.work_dir}/provenance") or b"").decode(errors="replace")
-        lines = (line.partition(": ") for line in text.partition("\ntasks:")[0].splitlines())
-        facts = {label.replace(" ", "_"): value for label, colon, value in lines if colon}
-        return {"polaris_version": version.SUPPORTED, **facts}
+        facts = _provenance_of(self.work_dir)
+        if baseline := facts.get("baseline_work_directory"):
+            theirs = _provenance_of(baseline)
+            for name in ("build_directory", "polaris_git_version", "component_git_version"):
+                facts[f"baseline_{name}"] = theirs.get(name, "")
+        facts["polaris_version"] = features.find("polaris.version:__version__") or "unknown"
+        return {name: value for name, value in facts.items() if value}
+
+
+def _provenance_of(work_dir: str) -> dict[str, str]:
+    """The `label: value` lines above the list of tasks, by the names that results use."""
+    text = (read_bytes(f"{work_dir}/provenance") or b"").decode(errors="replace")
+    lines = (line.partition(": ") for line in text.partition("\ntasks:")[0].splitlines())
+    return {label.replace(" ", "_"): value for label, colon, value in lines if colon}

@@ -31,7 +31,7 @@ def chosen(config: Config, option: str, section: str = "job") -> str | None:
 class JobOptions:
     def __init__(self, config: Config, system: str) -> None:
         self.config = config
-        self.concurrent = config.getboolean("job", "concurrent_steps")
+        self.concurrent = config.getboolean("job", "concurrent_steps", fallback=False)
         self.wall_time = self._seconds("job", "wall_time") or 3600
         self.nodes = self._count("job", "nodes")
         self.name = chosen(config, "job_name")
@@ -41,6 +41,7 @@ class JobOptions:
         )
         self.per_node = {
             "cores": self._count(*self._of_machine("cores_per_node")) or 0,
+            "tasks": self._count(*self._of_machine("max_mpi_tasks_per_node")) or 0,
             "gpus": self._count(*self._of_machine("gpus_per_node")) or 0,
             "memory": self._size(*self._of_machine("memory_per_node")),
         }

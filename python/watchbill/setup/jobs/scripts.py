@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING
 
 from watchbill.config import Config
 from watchbill.setup.jobs.options import SYSTEMS, JobOptions
-from watchbill.setup.jobs.sizing import demands_of, nodes_for
+from watchbill.setup.jobs.sizing import demands_of, nodes_for, uncached
 from watchbill.setup.placing import link_unless_replaced, made_in, write_generated
 from watchbill.workdir.catalog import Catalog
 
 if TYPE_CHECKING:
-    from watchbill.base.types import JobScript
+    from watchbill.base.types import JobScript, StepEntry
 
 _LOAD_SCRIPT = "load_polaris_env.sh"
 
@@ -37,28 +37,33 @@ def write_scripts(config: Config, suite: str, paths: list[str], catalog: Catalog
     options = JobOptions(config, system)
     if not options.per_node["cores"] and not options.nodes:
         return {"warnings": ["no job scripts: they need [parallel] cores_per_node or [job] nodes"]}
-    writer = _Writer(options, system, catalog)
+    writer = Writer(options, system)
+
+    def entries(paths: list[str]) -> list[StepEntry]:
+        return uncached(catalog.steps[path] for path in paths)
+
     tasks = {path: catalog.tasks[path] for path in catalog.suites[suite]["tasks"]}
     members = {path: [path] for task in tasks.values() for path in task["steps"].values()}
     for path, task in tasks.items():
         members[path] = [task["steps"][name] for name in task["steps_to_run"]]
     for path, steps in members.items():
-        writer.write(f"{catalog.work_dir}/{path}/job_script.sh", path, [], steps)
-    return writer.write(f"{catalog.work_dir}/job_script.{suite}.sh", suite, [suite], paths)
+        writer.write(f"{catalog.work_dir}/{path}/job_script.sh", path, [], entries(steps))
+    return writer.write(f"{catalog.work_dir}/job_script.{suite}.sh", suite, [suite], entries(paths))
 
 
-class _Writer:
-    def __init__(self, options: JobOptions, system: str, catalog: Catalog) -> None:
+class Writer:
+    def __init__(self, options: JobOptions, system: str) -> None:
         self.options = options
         self.system = system
-        self.catalog = catalog
         self.targets = functools.cache(options.targets)
         minutes, seconds = divmod(options.wall_time, 60)
         self.wall_time = f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
 
-    def write(self, file: str, name: str, arguments: list[str], steps: list[str]) -> JobScript:
+    def write(
+        self, file: str, name: str, arguments: list[str], steps: list[StepEntry]
+    ) -> JobScript:
         options, directory = self.options, os.path.dirname(file)
-        demands = demands_of(self.catalog.steps[path] for path in steps)
+        demands = demands_of(steps)
         sizes = nodes_for(demands, options.per_node, options.concurrent)
         targets, nodes, warnings = self.targets(
             options.nodes or sizes[0], options.nodes or sizes[1]

@@ -5,8 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from watchbill.workdir.catalog import StepRecord
+
+if TYPE_CHECKING:
+    from watchbill.base.types import StepEntry
 
 
 @dataclass
@@ -22,10 +26,16 @@ class Demand:
         self.together += minimum
 
 
-def demands_of(entries: Iterable[StepRecord]) -> dict[str, Demand]:
-    """For the cores, GPUs and memory of these entries of the catalog."""
-    demands = {name: Demand() for name in ("cores", "gpus", "memory")}
-    for step in (entry["plan"] for entry in entries if not entry["cached"]):
+def uncached(records: Iterable[StepRecord]) -> list[StepEntry]:
+    return [record["plan"] for record in records if not record["cached"]]
+
+
+def demands_of(steps: Iterable[StepEntry]) -> dict[str, Demand]:
+    """Tasks count only for the steps that may put no more than so many on a node."""
+    demands = {name: Demand() for name in ("cores", "tasks", "gpus", "memory")}
+    for step in steps:
+        if step.get("max_tasks_per_node"):
+            demands["tasks"].add(step["ntasks"], step["min_tasks"])
         if pool := step.get("pool"):
             each = pool["cores_per_worker"]
             demands["cores"].add(pool["workers"] * each, pool["min_workers"] * each)
@@ -47,7 +57,7 @@ def nodes_for(
         if size > 0:
             demand = demands[resource]
             amount = math.sqrt(demand.target * demand.minimum)
-            if concurrent and resource != "memory":
+            if concurrent and resource in ("cores", "gpus"):
                 amount = max(amount, demand.together)
             wanted = max(wanted, math.ceil(amount / size))
             least = max(least, math.ceil(demand.minimum / size))
