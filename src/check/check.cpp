@@ -88,7 +88,10 @@ StepReport step_report(const Step& step, std::vector<Violation> violations,
                        std::vector<std::string> gaps) {
   StepReport report{step.path, unix_now(), "skipped", reason_to_pass_over(step)};
   if (report.reason) return report;
-  report.status = !violations.empty() ? "fail" : gaps.empty() ? "pass" : "unchecked";
+  const auto harms = [](const Violation& each) { return each.kept_in_order != true; };
+  report.status = std::ranges::any_of(violations, harms) ? "fail"
+                  : gaps.empty()                         ? "pass"
+                                                         : "unchecked";
   report.files_checked = gaps.empty();
   report.violations = std::move(violations);
   report.unchecked = std::move(gaps);

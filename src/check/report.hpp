@@ -13,7 +13,8 @@ struct Violation {
   Nullable<std::string> file;
   Nullable<int> line;
   Nullable<std::string> piece, writer;
-  FIELDS(Violation, rule, subject, message, fix, file, line, piece, writer)
+  std::optional<bool> kept_in_order;  // its task's order makes it harmless, so the step passes
+  FIELDS(Violation, rule, subject, message, fix, file, line, piece, writer, kept_in_order)
 };
 
 struct StepReport {

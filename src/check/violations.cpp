@@ -5,6 +5,7 @@
 #include <span>
 #include <sstream>
 
+#include "check/view.hpp"
 #include "check/wording.hpp"
 #include "plan/document.hpp"
 
@@ -37,6 +38,10 @@ class Writers {
     const bool from_set_up = path.ends_with("/step.pickle") || path.ends_with(".cfg");
     if (seen_[*owner].empty() && !from_set_up) return {*owner};
     return {};
+  }
+
+  [[nodiscard]] bool is_in_a_step(const std::string& path) const {
+    return nearest(directories_, path).has_value();
   }
 
  private:
@@ -98,6 +103,22 @@ bool is_waived(const Plan& plan, const NotebookEntry& entry) {
          !(entry.piece && entry.kind == "global_state");
 }
 
+// Whether the file concerns only steps that one task keeps in order.
+bool is_kept_in_order(const Plan& plan, const Writers& writers, std::size_t self,
+                      const NotebookEntry& entry) {
+  if (!plan.python.value(key(&PythonEntry::ordered_tasks), false)) return false;
+  const auto others = writers.of(entry);
+  return std::ranges::any_of(plan.tasks, [&](const Task& task) {
+    const auto holds = [&](std::size_t step) {
+      return std::ranges::count(task.steps, static_cast<StepId>(step)) > 0;
+    };
+    if (!holds(self) || !std::ranges::all_of(others, holds)) return false;
+    return entry.kind == "undeclared_read" ||
+           (entry.kind == "stray_write" && !writers.is_in_a_step(entry.subject) &&
+            is_within(entry.subject, (plan.work_dir / task.path).string()));
+  });
+}
+
 std::int64_t size_of(const NotebookEntry& entry) {
   return entry.busy.value_or(0) + entry.peak.value_or(0);
 }
@@ -136,6 +157,7 @@ std::vector<Violation> judge_step(const Plan& plan, const Graph& graph, const Wr
   violations.reserve(kept.size());
   for (const auto& entry : kept) {
     violations.push_back(describe_violation(plan, plan.steps[self], entry));
+    if (is_kept_in_order(plan, writers, self, entry)) violations.back().kept_in_order = true;
   }
   return violations;
 }

@@ -126,8 +126,15 @@ std::string step_text(const StepReport& step) {
   if (step.reason) text += fmt::format(" ({})", *step.reason);
   text += '\n';
   std::map<std::string, int> counts;
+  std::map<std::string, int> harmless;
   for (const auto& violation : step.violations) {
-    if (++counts[violation.rule] <= most_of_a_rule) text += violation_text(violation);
+    if (violation.kept_in_order == true) {
+      if (++harmless[violation.rule] == 1)
+        text +=
+            fmt::format("  note: {}; its task's steps will keep their order\n", violation.message);
+    } else if (++counts[violation.rule] <= most_of_a_rule) {
+      text += violation_text(violation);
+    }
   }
   for (const auto& [rule, count] : counts) {
     if (count <= most_of_a_rule) continue;

@@ -62,7 +62,8 @@ struct PythonEntry {
   std::vector<std::string> path;
   std::vector<ModuleEntry> imports;
   std::optional<std::vector<std::string>> waived_rules;  // that the check does not hold steps to
-  FIELDS(PythonEntry, runner, warm, observe, path, imports, waived_rules)
+  std::optional<bool> ordered_tasks;  // a task keeps its order if its steps share undeclared files
+  FIELDS(PythonEntry, runner, warm, observe, path, imports, waived_rules, ordered_tasks)
 };
 
 struct PlanDocument {

@@ -45,7 +45,10 @@ def run(make_suite):
 
 
 def test_no_page_with_python_is_missed(blocks):
-    """The tutorial's files are run with its commands, in test_commands.py."""
+    """The tutorial's files are run with its commands, in test_commands.py.
+
+    The step on the page about Polaris is run in tests/polaris_adapter.
+    """
     pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
     assert {page.stem for page in pages if blocks(page, "python")} == PAGES_RUN | {"tutorial"}
 
@@ -84,17 +87,6 @@ def test_large_data(blocks, run, months):
     )
     assert json.loads((work / "transport/got").read_text()) == [5.0] * 3
     assert json.loads((work / "variance/got").read_text()) == pytest.approx([2 / 3] * 2)
-
-
-def test_polaris(blocks, run, months, tmp_path):
-    before, ported = blocks("docs/polaris.md", "python")
-    ported = ported.replace("/scratch/my_work_dir", f"{tmp_path}/output")
-    means = run(ported, options=()) / "means/means.json"
-    assert json.loads(means.read_text()) == [0.5, 1.5, 2.5]
-    means.unlink()
-    helpers, _, rest = ported.partition("class Means")
-    run(helpers, before.replace("from polaris", "from watchbill"), rest[rest.index("ocean = ") :])
-    assert json.loads(means.read_text()) == [0.5, 1.5, 2.5]
 
 
 def test_suites(blocks, run):

@@ -6,6 +6,7 @@ python -c 'from polaris_adapter.scripted import main; main()' DIRECTORY TASKS_JS
 import json
 import os
 import pickle
+import pkgutil
 import sys
 from pathlib import Path
 
@@ -26,17 +27,41 @@ class Scripted(polaris.Step):
     code = ""
     matches_baseline = None
 
-    def run(self):
-        with open("runs", "a") as runs:
-            runs.write("x")
-        exec(self.code, {"self": self, "os": os, "Path": Path})
+    def run(self, **names):
+        exec(self.code, {"self": self, "os": os, "Path": Path, **names})
 
     def validate_baselines(self):
-        return self.matches_baseline is not None, bool(self.matches_baseline)
+        if self.matches_baseline is None:
+            return super().validate_baselines()
+        return True, self.matches_baseline
 
 
-def add_step(component, steps, name, work, config, depends=(), **attributes):
-    step = steps[name] = Scripted(component, name)
+class Pooled(Scripted):
+    def run_with_pool(self, pool):
+        self.run(pool=pool)
+
+
+class HandsOut(Scripted):
+    """With later Polaris's way to hand out work."""
+
+    hands_out_work = True
+
+    def run_pieces(self, pieces):
+        self.run(pieces=pieces)
+
+
+class ChecksCF(Scripted):
+    """With later Polaris's check of the CF conventions."""
+
+    cf_check = is_compliant = True
+
+    def check_cf(self):
+        return True, self.is_compliant
+
+
+def add_step(component, steps, name, work, config, depends=(), kind="Scripted", **attributes):
+    """`kind` is a class of this module, or "module:Class"."""
+    step = steps[name] = (globals().get(kind) or pkgutil.resolve_name(kind))(component, name)
     vars(step).update(attributes, work_dir=f"{work}/{step.path}", base_work_dir=work, config=config)
     for other in depends:
         step.dependencies[other] = steps[other]
@@ -53,7 +78,7 @@ def save(directory, name, contents):
 def main():
     work, described, parallel = sys.argv[1], json.loads(sys.argv[2]), sys.argv[3]
     lists = (f"[{task}]\nsteps_to_run = {' '.join(steps)}\n" for task, steps in described.items())
-    os.makedirs(work)
+    os.makedirs(work, exist_ok=True)
     Path(work, "ocean.cfg").write_text(CONFIG.format(parallel=parallel) + "".join(lists))
     Path(work, "provenance").write_text("****\ncompiler: gnu\n\ntasks:\n  path: x\n")
     config = setup_config(work, "ocean.cfg")

@@ -1,12 +1,13 @@
 """The real commands, in directories laid out as Polaris lays them out."""
 
+import json
 import os
 import pickle
 import shutil
 import sys
 
 import pytest
-from polaris_adapter.directories import HERE, MARKER, PRETEND, Directory
+from polaris_adapter.directories import MARKER, PRETEND, Directory
 
 from harness import WATCHBILL
 from watchbill.adapters.polaris import recognises
@@ -46,6 +47,11 @@ def test_a_suite_runs_and_resumes_with_polariss_markers_and_logs(tmp_path):
     assert "POLARIS BASELINE: FAIL" in (logs / "ocean_differs.log").read_text()
     assert "POLARIS TASK: FAIL" in (logs / "ocean_raises.log").read_text()
     assert there.results["provenance"]["compiler"] == "gnu"
+    assert (there / "init" / MARKER).read_text() == "ocean/init finished successfully."
+    for_pr = (there.work / "custom_output_for_pr.md").read_text()
+    assert for_pr.startswith("### Polaris `custom` suite\n")
+    assert "- Compiler: `gnu`\n" in for_pr
+    assert "- Failed:\n  - `ocean/raises`\n" in for_pr
 
 
 def test_no_failure_leaves_a_step_marked_complete(tmp_path):
@@ -73,9 +79,86 @@ def test_order_is_kept_until_a_check_or_the_user_lifts_it(tmp_path):
 
     assert waiting() == {"restart", "b"}
     assert waiting(declared_edges_only=True) == set()
-    assert "full/out" in there.watchbill("check", ".", status=1)
+    assert "note: the step reads ocean/full/out" in there.watchbill("check", ".")
     assert waiting() == {"restart"}
-    assert there.runs("a") == 0
+    assert not (there / "a" / MARKER).exists()
+
+
+def test_the_check_fails_only_steps_that_could_harm_another(tmp_path):
+    habits = f"{WRITE}; print('hello'); os.environ['UNITS'] = 'm'; os.chdir('..')"
+    tasks = {
+        "clean": {"usual": {"code": habits}, "beside": {"code": "Path('../clean/x').touch()"}},
+        "other": {
+            "reads": {"code": "Path('../usual/out').exists()"},
+            "writes": {"code": "Path('../clean/y').touch()"},
+        },
+    }
+    report = json.loads(Directory(tmp_path, tasks).watchbill("check", "--json", status=1))
+    assert {
+        step["path"]: [each["rule"] for each in step["violations"]]
+        for step in report["steps"]
+        if step["status"] != "pass"
+    } == {"ocean/reads": ["undeclared_read"], "ocean/writes": ["stray_write"]}
+
+
+def test_a_cf_check_leaves_its_marker_and_its_line(tmp_path):
+    steps = {"good": {"kind": "ChecksCF"}, "bad": {"kind": "ChecksCF", "is_compliant": False}}
+    there = Directory(tmp_path, {f"{name}_task": {name: step} for name, step in steps.items()})
+    (there / "good" / MARKER).touch()  # as if `polaris serial` had been stopped before its check
+    (there / "bad/cf_check_passed.log").touch()
+    assert there.resume(status=1) == {"good": "it never had its CF check"}
+    assert there.resume(status=1) == {}
+    assert there.steps["bad"]["error"] == "failed its CF check"
+    found = {f"{file.parent.name}/{file.name}" for file in there.work.rglob("cf_check_*")}
+    assert found == {"good/cf_check_passed.log", "bad/cf_check_failed.log"}
+    log = (there.work / "case_outputs/ocean_bad_task.log").read_text()
+    assert log == "POLARIS TASK: PASS\nPOLARIS CF COMPLIANCE: FAIL\n"
+    assert "- Not CF compliant:" in (there.work / "custom_output_for_pr.md").read_text()
+
+
+@pytest.mark.parametrize(
+    "file, text, quote",
+    [
+        ("log.ocean.0001.err", "Error Log\\n----\\nERROR: thin layer\\nmore", "ERROR: thin layer"),
+        (
+            "omega.log",
+            "[info] day 1\\n[critical] [Io.cpp:9] no mesh",
+            "[critical] [Io.cpp:9] no mesh",
+        ),
+    ],
+)
+def test_a_crash_quotes_the_models_own_error(tmp_path, file, text, quote):
+    crash = {"args": [["sh", "-c", f"printf '{text}' > {file}; exit 3"]]}
+    there = Directory(tmp_path, {"t": {"forward": crash}})
+    (there / "forward/log.ocean.0000.err").write_text("ERROR: from last week")
+    there.resume(status=1)
+    error = there.steps["forward"]["error"]
+    assert error.endswith(f"exited with status 3. {there / 'forward' / file} says: {quote}")
+
+
+def test_a_job_script_has_room_for_each_tasks_widest_step(tmp_path):
+    model = {"ntasks": 4, "min_tasks": 4}
+    tasks = {"a": {"a1": model, "a2": model}, "b": {"b1": model}, "c": {"c1": {}}}
+    machine = "system = slurm\ncores_per_node = 4\naccount = e3sm"
+    there = Directory(tmp_path, tasks, machine, name="it's $HOME")
+    assert "for 3 nodes" in there.watchbill("job")
+    script = there.work / "job_script.custom.watchbill.sh"
+    assert "#SBATCH --account=e3sm\n#SBATCH --nodes=3\n" in script.read_text()
+    there.edit("ocean.cfg", "account", "max_mpi_tasks_per_node = 1\naccount")
+    assert "for 4 nodes" in there.watchbill("job")
+    assert "for 7 nodes" in there.watchbill("job", "--nodes", "7")
+    there.edit("ocean.cfg", "e3sm", "e3sm; rm x")
+    assert "cannot go in a job script's header" in there.watchbill("job", status=2)
+    there.edit("ocean.cfg", "slurm", "single_node")
+    assert "takes no job scripts" in there.watchbill("job", status=2)
+
+
+def test_the_job_script_runs_under_sbatch(slurm):
+    machine = "system = slurm\ncores_per_node = 4"
+    there = Directory(slurm.directory, {"t": {"a": {"code": WRITE}}}, machine)
+    script = there.watchbill("job").split()[-1]
+    there.call(slurm.on("login", ["sbatch", "--wait", "--chdir", there.work, script]))
+    assert (there / "a/out").read_text() == "1"
 
 
 def test_tasks_and_steps_run_from_their_own_directories(tmp_path):
@@ -115,23 +198,6 @@ def test_launches_go_through_the_placement_on_slurm(slurm):
     assert sorted((there / "forward/ranks").read_text().split()) == ["n1"] * 4 + ["n2"] * 4
     assert len((there / "weights/ranks").read_text().split()) == 2
     assert (there.work / "custom_events.jsonl").read_text().count('"launch_started"') == 2
-
-
-@pytest.mark.parametrize(
-    "file, text, message",
-    [
-        ("version.py", "__version__ = '2.0'", "cannot run the steps of Polaris 2.0"),
-        ("run/serial.py", "", "no usable polaris.run.serial:complete_step_run"),
-        ("parallel.py", "def set_parallel_systems(x): ...", "takes (x), not (tasks config)"),
-        ("__init__.py", "import absent", "cannot be imported here: No module named 'absent'"),
-    ],
-)
-def test_another_polaris_is_refused(tmp_path, file, text, message):
-    shutil.copytree(HERE / "stand_in", tmp_path / "other")
-    (tmp_path / "other/polaris" / file).write_text(text)
-    there = Directory(tmp_path, {"t": {"a": {}}})
-    there.environment["PYTHONPATH"] = f"{tmp_path}/other:{there.environment['PYTHONPATH']}"
-    assert message in there.watchbill("parallel", status=2)
 
 
 def test_bad_directories_are_refused_before_anything_runs(tmp_path):

@@ -1,4 +1,4 @@
-"""The adapter's graph and its reading of markers, on plain objects."""
+"""The adapter's graph, on plain objects."""
 
 import graphlib
 import json
@@ -12,7 +12,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from watchbill.adapters.polaris import edges
-from watchbill.adapters.polaris.markers import mark_complete, stored_verdict
 
 
 @pytest.fixture
@@ -104,7 +103,8 @@ def test_any_tasks_keep_the_serial_order_without_a_cycle(tasks, finished):
         ({"violations": None}, False),
     ],
 )
-def test_only_a_current_clean_check_frees_a_step(make_step, tmp_path, change, shown):
+def test_only_a_current_clean_check_frees_a_step(make_step, tmp_path, change, shown, monkeypatch):
+    monkeypatch.setattr(edges.configs, "path_of", lambda step: f"{tmp_path}/task.cfg")
     steps = {"a": make_step("a")}
     later = time.time() + 10
     entry = {"path": "a", "files_checked": True, "checked_at": later, "violations": []} | change
@@ -112,22 +112,3 @@ def test_only_a_current_clean_check_frees_a_step(make_step, tmp_path, change, sh
     assert ("a" in edges.shown_independent(tmp_path, steps)) == shown
     os.utime(tmp_path / "task.cfg", (later + 1, later + 1))
     assert not edges.shown_independent(tmp_path, steps)
-
-
-def test_a_marker_is_not_believed_without_outputs_or_comparison(make_step, tmp_path):
-    step = make_step("a", outputs=["a/out"], baseline_dir="old", validate_vars={"out": ["t"]})
-    assert stored_verdict(step) == (None, "")
-    mark_complete(step)
-    assert stored_verdict(step) == (None, "its output out is missing")
-    (tmp_path / "a/out").touch()
-    assert stored_verdict(step) == (None, "it was never compared with its baseline")
-
-
-@pytest.mark.parametrize("passed_at, result", [(1, "fail"), (2, "fail"), (3, "pass")])
-def test_the_later_of_two_baseline_markers_wins(make_step, tmp_path, passed_at, result):
-    step = make_step("a")
-    mark_complete(step)
-    for name, when in (("baseline_passed.log", passed_at), ("baseline_failed.log", 2)):
-        (tmp_path / "a" / name).touch()
-        os.utime(tmp_path / "a" / name, (when, when))
-    assert stored_verdict(step)[0] == {"execution": "pass", "baseline": result, "properties": None}

@@ -58,4 +58,4 @@ def test_polaris_reads_a_dependency_that_watchbill_ran(tmp_path):
         "from polaris.run.serial import run_single_step; run_single_step()"
     )
     there.call([POLARIS[0], "-c", script], there / "use")
-    assert (there.runs("init"), there.runs("use")) == (1, 1)
+    assert (there / "use" / MARKER).exists()

@@ -551,6 +551,7 @@ class Violation(TypedDict):
     line: int | None
     piece: str | None
     writer: str | None
+    kept_in_order: NotRequired[bool | None]
 
 @final
 class StepReport(TypedDict):
@@ -600,6 +601,7 @@ class PythonEntry(TypedDict):
     path: list[str]
     imports: list[ModuleEntry]
     waived_rules: NotRequired[list[str] | None]
+    ordered_tasks: NotRequired[bool | None]
 
 @final
 class SharedEntry(TypedDict):

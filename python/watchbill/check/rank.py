@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import json
 import os
 import signal
@@ -18,6 +19,8 @@ if __name__ == "__main__":
         assignment: TracerAssignment = json.load(file)
     # MPI libraries meet in shared memory, and in the directories that their launcher names.
     named = [os.environ.get(name, "/tmp") for name in ("PMIX_SERVER_TMPDIR", "OMPI_FILE_LOCATION")]
+    if step := os.environ.get("SLURM_STEP_ID"):  # Slurm's PMIx names its own only over a socket
+        named += glob.glob(f"/tmp/spmix_appdir_*{os.environ.get('SLURM_JOB_ID')}.{step}")
     meeting_places = {"/dev/shm", "/run", "/var/spool", *map(os.path.realpath, named)} - {"/tmp"}
     assignment["surroundings"]["tolerated"] += meeting_places
     _core.continue_traced(assignment, stays_python=False)

@@ -50,6 +50,7 @@ def load_plan(
 
     _require_polaris(directory)
     planner = polaris.PolarisPlanner(directory, mode, suite, declared_edges_only)
+    _lock = None if mode == "plan" or locked else _core.WorkLock(planner.work_dir)
     return planner.plan(steps, skip_steps or [])
 
 

@@ -74,6 +74,7 @@ def run_ends(work_dir: str, directory: str, remember: bool) -> list[int]:
         ends.update(os.stat(f"{place}/{name}").st_mtime_ns for name in streams)
     latest = sorted(ends)[-_MOST_RUN_ENDS:]
     if remember and latest:
+        os.makedirs(os.path.dirname(file), exist_ok=True)
         write_if_changed(file, json.dumps(latest).encode())
     return latest
 

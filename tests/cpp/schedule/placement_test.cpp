@@ -16,6 +16,26 @@ TEST(Placement, AStepWaitsForCoresAndSaysSo) {
   EXPECT_TRUE(scene.scheduler.done());
 }
 
+TEST(Placement, AFullWidthStepWaitsForAllThatTheIdleAllocationWouldGiveIt) {
+  Scene scene(Nodes{.count = 2}, R"({"path":"a","estimate":9},
+      {"path":"model","ntasks":64,"min_tasks":2,"full_width":true,"needs":["b"]},{"path":"b"})");
+  scene.at(0);
+  EXPECT_EQ(scene.finish("b"), "");
+  EXPECT_EQ(scene.finish("a"), "model n0:0,1,2,3 n1:0,1,2,3");
+}
+
+TEST(Placement, NoNodeTakesMoreOfAStepsTasksThanItsLimit) {
+  Scene spread(Nodes{.count = 2}, R"({"path":"a","ntasks":4,"max_tasks_per_node":3})");
+  EXPECT_EQ(spread.at(0), "a n0:0,1,2 n1:0");
+  Scene narrowed(Nodes{.count = 2},
+                 R"({"path":"a","ntasks":8,"min_tasks":1,"max_tasks_per_node":2})");
+  EXPECT_EQ(narrowed.at(0), "a n0:0,1 n1:0,1");
+  EXPECT_THAT(
+      refusal_of(
+          [] { Scene(Nodes{.count = 2}, R"({"path":"a","ntasks":5,"max_tasks_per_node":2})"); }),
+      testing::HasSubstr("5 tasks, and max_mpi_tasks_per_node allows 2 on each of 2 nodes"));
+}
+
 TEST(Placement, DeclaredMemoryHoldsAStepBackThoughCoresAreIdle) {
   Scene scene(Nodes{}, R"({"path":"a","memory_mib":3500},{"path":"b","memory_mib":600},
                           {"path":"undeclared"})");

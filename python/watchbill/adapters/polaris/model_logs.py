@@ -14,7 +14,7 @@ from watchbill.workdir.made import state_of
 
 _FILES = ("log.*.err", "omega*.log")
 _ERROR = re.compile(r"^\s*(?:CRITICAL )?ERROR\b|\[(?:\S+ )?(?:error|critical)\]")
-_RULE = re.compile(r"[\s*=-]*")
+_FILLER = re.compile(r"[\s*=-]*|\s*Logging complete\..*")
 _MOST_BYTES = 2**20
 _MOST_LINES = 20
 
@@ -48,6 +48,6 @@ def _errors_in(file: str) -> list[str]:
     with journal.paused(), contextlib.suppress(OSError), open(file, "rb") as log:
         log.seek(max(0, os.path.getsize(file) - _MOST_BYTES))
         text = log.read().decode(errors="replace")
-    lines = [line.rstrip()[:500] for line in text.splitlines() if not _RULE.fullmatch(line)]
+    lines = [line.rstrip()[:500] for line in text.splitlines() if not _FILLER.fullmatch(line)]
     marked = (number for number, line in enumerate(lines) if _ERROR.search(line))
     return lines[next(marked, 0 if file.endswith(".err") else len(lines)) :]

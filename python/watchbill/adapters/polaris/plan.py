@@ -53,7 +53,7 @@ class PolarisPlanner(Planner):
         self.unordered = unordered
         self.parallel = machine.describe(loaded, sizes.BOUNDLESS)
         self.judge = Judge(work_dir, {})
-        self.run_ends = run_ends(work_dir, directory, remember=mode != "plan")
+        self.run_ends: list[int] = []
         self.configs: dict[str, Any] = {}  # by file
         self.objects: dict[str, edges.PolarisStep] = {}  # by path
         self.standings: dict[str, Standing] = {}
@@ -79,6 +79,7 @@ class PolarisPlanner(Planner):
         return step_names(config.get(task.name, "steps_to_run"), task.path, task.steps)
 
     def steps(self, tasks: list[TaskEntry]) -> dict[str, StepEntry]:
+        self.run_ends = run_ends(self.work_dir, self.directory, remember=self.mode != "plan")
         homes: dict[str, tuple[str, str]] = {}  # each step's first task, and its name there
         for task in tasks:
             names = {path: name for name, path in self.tasks[task["path"]].items()}
@@ -169,6 +170,7 @@ class PolarisPlanner(Planner):
                 {"module": name, "file": None} for name in ("polaris.run", *sorted(modules))
             ],
             "waived_rules": _WAIVED_RULES,
+            "ordered_tasks": True,
         }
 
     def provenance(self) -> dict[str, str]:

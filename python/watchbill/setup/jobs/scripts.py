@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING
 
 from watchbill.config import Config
 from watchbill.setup.jobs.options import SYSTEMS, JobOptions
-from watchbill.setup.jobs.sizing import demands_of, nodes_for, uncached
+from watchbill.setup.jobs.sizing import Demand, demands_of, nodes_for, uncached
 from watchbill.setup.placing import link_unless_replaced, made_in, write_generated
 from watchbill.workdir.catalog import Catalog
 
 if TYPE_CHECKING:
-    from watchbill.base.types import JobScript, StepEntry
+    from watchbill.base.types import JobScript
 
 _LOAD_SCRIPT = "load_polaris_env.sh"
 
@@ -39,16 +39,16 @@ def write_scripts(config: Config, suite: str, paths: list[str], catalog: Catalog
         return {"warnings": ["no job scripts: they need [parallel] cores_per_node or [job] nodes"]}
     writer = Writer(options, system)
 
-    def entries(paths: list[str]) -> list[StepEntry]:
-        return uncached(catalog.steps[path] for path in paths)
+    def demands(paths: list[str]) -> dict[str, Demand]:
+        return demands_of(uncached(catalog.steps[path] for path in paths))
 
     tasks = {path: catalog.tasks[path] for path in catalog.suites[suite]["tasks"]}
     members = {path: [path] for task in tasks.values() for path in task["steps"].values()}
     for path, task in tasks.items():
         members[path] = [task["steps"][name] for name in task["steps_to_run"]]
     for path, steps in members.items():
-        writer.write(f"{catalog.work_dir}/{path}/job_script.sh", path, [], entries(steps))
-    return writer.write(f"{catalog.work_dir}/job_script.{suite}.sh", suite, [suite], entries(paths))
+        writer.write(f"{catalog.work_dir}/{path}/job_script.sh", path, [], demands(steps))
+    return writer.write(f"{catalog.work_dir}/job_script.{suite}.sh", suite, [suite], demands(paths))
 
 
 class Writer:
@@ -60,10 +60,9 @@ class Writer:
         self.wall_time = f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
 
     def write(
-        self, file: str, name: str, arguments: list[str], steps: list[StepEntry]
+        self, file: str, name: str, arguments: list[str], demands: dict[str, Demand]
     ) -> JobScript:
         options, directory = self.options, os.path.dirname(file)
-        demands = demands_of(steps)
         sizes = nodes_for(demands, options.per_node, options.concurrent)
         targets, nodes, warnings = self.targets(
             options.nodes or sizes[0], options.nodes or sizes[1]

@@ -31,7 +31,17 @@ class Step:
         self.cpus_per_task = min(self.cpus_per_task, available["cores_per_node"])
         self.ntasks = min(self.ntasks, available["cores"] // self.cpus_per_task)
 
-    def check_properties(self):
-        return False, True
+    def runtime_setup(self):
+        pass
 
-    validate_baselines = check_properties
+    def run(self):
+        pass
+
+    def validate_baselines(self):
+        results = []
+        for name, variables in self.validate_vars.items() if self.baseline_dir else ():
+            from polaris.validate import compare_variables
+
+            files = f"{self.work_dir}/{name}", f"{self.baseline_dir}/{name}"
+            results.append(compare_variables(self.component, variables, *files, None, self.config))
+        return bool(results), all(results)

@@ -1,8 +1,6 @@
-def get_parallel_system(config):
-    raise AssertionError("this would ask the batch system")
-
-
 class Component:
+    parallel_system = None
+
     def __init__(self, name):
         self.name = name
 
