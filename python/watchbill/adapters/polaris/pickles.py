@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any, NotRequired
 
+from watchbill.adapters.polaris import features
 from watchbill.base.errors import Refusal
 from watchbill.workdir import catalog_planner
 from watchbill.workdir.planner import choose_suite
@@ -35,7 +36,7 @@ class Suite:
     tasks: dict[str, Any]
     directory: str
     config_file: str  # the `filepath` of the config that describes the machine
-    modules: set[str]  # of the classes and functions in the pickle
+    modules: list[str]  # to import before the pickle is loaded, in order
 
     @property
     def first(self) -> Any:
@@ -84,19 +85,20 @@ def load(file: str) -> Suite:
     return Suite({step.path: task}, step.work_dir, step.config.filepath, modules)
 
 
-def _unpickle(file: str) -> tuple[Any, set[str]]:
-    modules = set()
+def _unpickle(file: str) -> tuple[Any, list[str]]:
+    # Polaris's command starts here, and some of its modules import each other in a circle.
+    modules = ["polaris.tasks"] if features.find("polaris.tasks") else []
 
     class Unpickler(pickle.Unpickler):
         def find_class(self, module: str, name: str, /) -> Any:
-            modules.add(module)
+            modules.append(module)
             return super().find_class(module, name)
 
     collecting = gc.isenabled()
     gc.disable()  # each pickle holds its whole component, and none of that is garbage
     try:
         with open(file, "rb") as stream:
-            return Unpickler(stream).load(), modules
+            return Unpickler(stream).load(), list(dict.fromkeys(modules))
     except Exception as error:
         raise Refusal(
             f"cannot load {file}: {type(error).__name__}: {error}",

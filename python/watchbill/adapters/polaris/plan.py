@@ -158,17 +158,14 @@ class PolarisPlanner(Planner):
             "polaris",
             *(type(self.objects[path]).__module__.split(".")[0] for path in steps),
         }
-        named = self.suite.modules
-        modules = {module for module in named if module.split(".")[0] in packages}
-        modules.update(users_modules(named))
+        own = users_modules(named := self.suite.modules)
+        modules = [name for name in named if name in own or name.split(".")[0] in packages]
         return {
             "runner": "watchbill.adapters.polaris.runner:run_step",
             "warm": "watchbill.adapters.polaris.runner:warm",
             "observe": True,
             "path": [],
-            "imports": [
-                {"module": name, "file": None} for name in ("polaris.run", *sorted(modules))
-            ],
+            "imports": [{"module": name, "file": None} for name in ("polaris.run", *modules)],
             "waived_rules": _WAIVED_RULES,
             "ordered_tasks": True,
         }
