@@ -8,7 +8,7 @@ import xarray as xr
 from polaris_adapter.directories import HAVE_POLARIS, MARKER, Directory
 from polaris_adapter.ocean_suite import POLARIS
 
-from harness import ROOT
+from harness import ROOT, WATCHBILL
 
 WORK = """
 import logging, os, signal, sys, threading
@@ -146,6 +146,28 @@ def test_dask_holds_the_steps_cores_until_its_block_ends(tmp_path):
         assert pieces.map(mine.scaled, [1]) == [2]
     """
     assert summary(run(tmp_path, "HandsOut", code, cores=2, min_cores=2))["dask_workers"] == 2
+
+
+def test_a_lost_dask_worker_is_raised_as_later_polariss_own_error(tmp_path):
+    code = """
+        import sys, types
+        class WorkerLost(RuntimeError):
+            def __init__(self, message, node, log=None):
+                super().__init__(f"theirs, on {node}")
+        sys.modules["polaris.run.dask_workers"] = types.SimpleNamespace(WorkerLost=WorkerLost)
+        with pieces.dask() as client:
+            client.submit(mine.misbehave, "dies").result()
+    """
+    there = run(tmp_path, "HandsOut", code, status=1, cores=2, min_cores=2)
+    assert "theirs, on node" in there.steps["a"]["error"]
+
+
+def test_pieces_reach_both_nodes_of_a_slurm_job(slurm):
+    code = "import socket, operator; pieces.map(operator.call, [socket.gethostname] * 200)"
+    step = {"kind": "HandsOut", "code": code, "cores": 8, "min_cores": 8}
+    there = Directory(slurm.directory, {"t": {"a": step}}, "system = slurm")
+    there.call(slurm.in_salloc([*WATCHBILL, "parallel", "-w", there.work]))
+    assert summary(there)["hosts"] == ["n1", "n2"]
 
 
 def test_the_manuals_step_runs_under_both_programs(tmp_path):

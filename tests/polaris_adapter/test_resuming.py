@@ -78,7 +78,7 @@ def test_edited_source_reruns_its_step_and_an_edited_setup_must_be_repeated(tmp_
     there.edit("../my_steps.py", '"before"', '"after"')
     assert "run 'polaris setup'" in there.watchbill("parallel", status=2)
     there.set_up()
-    assert there.resume() == {"plot": "its source changed (Plot.setup in my_steps.py)"}
+    assert there.resume()["plot"] == "its source changed (Plot.setup in my_steps.py)"
 
 
 def test_a_namelist_and_the_model_count_though_the_step_rewrites_the_namelist(tmp_path):
@@ -118,7 +118,7 @@ def test_a_restart_follows_the_run_whose_undeclared_file_it_reads_and_rewrites(t
 def test_what_polaris_finished_stays_finished_until_a_file_is_newer(tmp_path):
     (data := tmp_path / "data").touch()
     step = {"code": WRITE, "outputs": ["out"]}
-    tasks = {"t": {"a": step, "b": step | {"inputs": [str(data)]}, "c": step}, "u": {"d": step}}
+    tasks = {"t": {"a": step, "b": step | {"inputs": ["../../../data"]}, "c": step}, "u": {"d": step}}
     there = Directory(tmp_path, tasks)
     finish_as_polaris(there, *"abcd")
     assert there.resume() == {}

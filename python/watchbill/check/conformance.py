@@ -35,6 +35,7 @@ class Violation:
     line: int | None
     piece: str | None
     writer: str | None  # of an undeclared read's file
+    kept_in_order: bool | None = None
 
 
 class ConformanceError(AssertionError):

@@ -119,7 +119,6 @@ class PolarisAttempt(Attempt):
         step.config = configs.read_noting(step)
         step.log_filename = self.spec.get("log")
         os.environ["PYTHONUNBUFFERED"] = "1"
-        self._compare_widths(payload)
         return step, facts
 
     def load_dependencies(self, step: Any) -> dict[str, int]:
@@ -146,14 +145,15 @@ class PolarisAttempt(Attempt):
         markers.mark_complete(step, marker)
 
     def _validate_baselines(self, step: Any) -> tuple[bool, bool]:
+        self._compare_widths(step.ntasks)
         compared, passed, differences = comparisons.validate_baselines(step)
         if not passed:
             remove(f"{self.home}/{VERDICT_MARKERS['baseline', 'pass']}")
             self.verdict["baseline_diffs"] = differences
         return compared, passed
 
-    def _compare_widths(self, payload: pickles.Payload) -> None:
-        ours, theirs = self.spec["granted"]["ntasks"], payload.get("baseline_tasks", 0)
+    def _compare_widths(self, ours: int) -> None:
+        theirs = self.spec["payload"].get("baseline_tasks", 0)
         if theirs is None:
             self.tell(f"{self.spec['path']} has ntasks = {ours}; its baseline's are not on record")
         elif theirs and theirs != ours:
