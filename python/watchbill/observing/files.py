@@ -72,13 +72,16 @@ class Reads:
         self.stamps[directory] = "".join(kept)
         return taken
 
-    def forget(self, paths: Collection[str]) -> None:
-        """`paths` are real paths, and are found however their directories were spelt."""
-        names = {os.path.basename(path) for path in paths}
+    def forget(self, paths: Collection[str]) -> list[str]:
+        """Returns those of the real `paths` that it had, however their directories were spelt."""
+        names, found = {os.path.basename(path) for path in paths}, set()
         for directory in list(self.stamps) if paths else ():
             for path, stamp in self.take(directory, names).items():
-                if os.path.realpath(path) not in paths:
+                if (real := os.path.realpath(path)) in paths:
+                    found.add(real)
+                else:
                     self.add(path, stamp)
+        return sorted(found)
 
     def count_by_contents(self, directory: str, names: Collection[str]) -> None:
         """For files that are written afresh at each set-up, mostly with what they held before."""

@@ -115,7 +115,7 @@ class CatalogPlanner(Planner):
         if edit:
             raise StaleSetUp(record["suite"], f"{edit}, and the setup() of step '{path}' reads it")
         self.standings[path] = self.judge.standing(directory, record)
-        step["finished"], step["rerun_reason"], basis, _ = self.standings[path]
+        step["finished"], step["rerun_reason"], basis, *_ = self.standings[path]
         if basis and self.mode != "plan" and self.judge.is_redeclared(basis, record):
             raise StaleSetUp(record["suite"], f"the code that declares step '{path}' changed")
         payload: Payload = {"directory": directory, "run_ends": self.run_ends}

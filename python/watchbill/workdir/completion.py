@@ -57,6 +57,7 @@ class Marker(TypedDict):
     seen: NotRequired[object]  # from version 2: a Basis
     ntasks: NotRequired[int]  # that it ran on
     strays: NotRequired[list[str]]  # the undeclared files that it wrote elsewhere in the suite
+    updated: NotRequired[list[str]]  # those that it read first, if `seen` leaves them out
     source: NotRequired[str]  # in version 1: see `Judge.source_digest`
 
 
@@ -90,6 +91,7 @@ class Standing(NamedTuple):
     reason: str = ""
     basis: Basis | None = None
     strays: Sequence[str] = ()
+    updated: Sequence[str] = ()
 
 
 class Judge:
@@ -136,7 +138,8 @@ class Judge:
             verdict = record["verdict"]
             if basis is None:
                 verdict["unwatched"] = ["undeclared files, until it next runs"]
-            return Standing(None if reason else verdict, reason, basis, record.get("strays", ()))
+            strays, updated = record.get("strays", ()), record.get("updated", ())
+            return Standing(None if reason else verdict, reason, basis, strays, updated)
         except (json.JSONDecodeError, UnicodeError, KeyError, TypeError):
             return Standing(None, f"its {name} is damaged")
 

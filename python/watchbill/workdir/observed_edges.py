@@ -30,5 +30,5 @@ def add_observed_edges(
     for path, standing in standings.items():
         if standing.basis is not None:
             found = {maker_of(place) for place in standing.basis.reads.places(shared)}
-            found.update(map(maker_of, standing.strays))
+            found.update(map(maker_of, standing.updated))
             steps[path]["read_from"] = sorted(map(str, found - {None, path}))

@@ -141,7 +141,7 @@ class PolarisAttempt(Attempt):
 
     def store(self, step: Any, marker: Marker) -> None:
         # Both steps of a restart test write one restart file, which must not make the first stale.
-        Basis.from_json(marker["seen"]).reads.forget(set(marker["strays"]))
+        marker["updated"] = Basis.from_json(marker["seen"]).reads.forget(set(marker["strays"]))
         markers.mark_complete(step, marker)
 
     def _validate_baselines(self, step: Any) -> tuple[bool, bool]:
