@@ -118,7 +118,10 @@ def test_a_restart_follows_the_run_whose_undeclared_file_it_reads_and_rewrites(t
 def test_what_polaris_finished_stays_finished_until_a_file_is_newer(tmp_path):
     (data := tmp_path / "data").touch()
     step = {"code": WRITE, "outputs": ["out"]}
-    tasks = {"t": {"a": step, "b": step | {"inputs": ["../../../data"]}, "c": step}, "u": {"d": step}}
+    tasks = {
+        "t": {"a": step, "b": step | {"inputs": ["../../../data"]}, "c": step},
+        "u": {"d": step},
+    }
     there = Directory(tmp_path, tasks)
     finish_as_polaris(there, *"abcd")
     assert there.resume() == {}

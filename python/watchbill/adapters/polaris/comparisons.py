@@ -37,11 +37,7 @@ def validate_baselines(step: Any) -> tuple[bool, bool, Summary]:
 
 def passed_over(step: Any) -> list[str]:
     """The variables of a finished step that differ from its baseline by NaN or infinity."""
-    names = []
-    for comparison in _with_baseline(step):
-        with contextlib.suppress(Exception):  # a file that no longer opens is no sign of one
-            names += _not_finite(_differences(comparison))
-    return names
+    return [name for each in _with_baseline(step) for name in _not_finite(_differences(each))]
 
 
 def _not_finite(summary: Summary) -> list[str]:
@@ -66,8 +62,9 @@ def _differences(comparison: Comparison) -> Summary:
     opener = getattr(comparison.get("component"), "open_model_dataset", None)
     with contextlib.ExitStack() as stack:
         for side, file in enumerate(files):
-            if opener and datasets[side] is None and os.path.exists(file):
+            if opener and datasets[side] is None:
                 takes_config = "config" in features.parameters_of(opener)
                 config = {"config": comparison.get("config")} if takes_config else {}
-                datasets[side] = stack.enter_context(opener(file, **config))
+                with contextlib.suppress(OSError, ValueError):  # a step may compare other files too
+                    datasets[side] = stack.enter_context(opener(file, **config))
         return differences(comparison["variables"], files, (datasets[0], datasets[1]))
