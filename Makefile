@@ -12,7 +12,7 @@ CXX_FILES = $(shell find src tests -name '*.cpp' -o -name '*.hpp')
 BUILD := build/release
 FUZZ_SECONDS ?= 15
 
-.PHONY: install demo docs test lint types format sanitize fuzz bench bench-full soak clean
+.PHONY: install demo docs test test-dask lint types format sanitize fuzz bench bench-full soak clean
 
 install: .conda/.installed
 
@@ -51,6 +51,18 @@ test: install
 	.conda/bin/cmake --build $(BUILD)
 	.conda/bin/ctest --test-dir $(BUILD) --output-on-failure
 	.conda/bin/python -m pytest
+
+# $(1): a name; $(2): the version of Dask to put ahead of the environment's own.
+define with_dask
+	rm -rf build/dask-$(1)
+	.conda/bin/python -m pip install --quiet --root-user-action=ignore --no-deps --target build/dask-$(1) dask$(2) distributed$(2)
+	PYTHONPATH="$(CURDIR)/build/dask-$(1)" .conda/bin/python -m pytest tests/large_data tests/pool/test_failures.py tests/pool/test_values.py \
+	  -k 'dask and not step and not gibibytes'
+endef
+
+test-dask: install
+	$(call with_dask,oldest,==2025.9.1)
+	$(call with_dask,newest,)
 
 lint: install
 	.conda/bin/clang-format --dry-run --Werror $(CXX_FILES)

@@ -21,7 +21,7 @@ dependencies:
   # Running
   - cloudpickle
   - dask-core
-  - distributed 2026.8.*
+  - distributed >=2025.9.1
   - f90nml
   - jinja2
   - pooch
@@ -56,4 +56,5 @@ dependencies:
   - ruff
   - pip:
       - import-linter
+      - numba # for the tests; its wheels follow new Pythons and NumPys sooner
       - tranche

@@ -19,7 +19,7 @@ from contest.rounds import (
 
 from harness import Row
 
-MULTI_NODE = ["Dask", "Ray", "Parsl", "Frisky", "Dragon"]
+MULTI_NODE = ["Dask", "Dask with TLS", "Ray", "Parsl", "Frisky", "Dragon"]
 EVERY_PEER = [MULTIPROCESSING, "ProcessPoolExecutor", "loky", *MULTI_NODE]
 LEASES = 4
 QUICK = {"seconds": 0.05, "fewest": 100, "array_mib": 32}
@@ -33,7 +33,7 @@ QUESTIONS = {
         "Submits",
         "a second",
         {**_FASTER, "targets": {MULTIPROCESSING: 5, "best": 2}},
-        {**_FASTER, "targets": {"Dask": 50, "best": 2}},
+        {**_FASTER, "targets": {"Dask": 100, "Frisky": 10}},
     ),
     "submits_of_closures": ("Submits of a closure", "a second", _FASTER, _FASTER),
     "submits_of_64_kib": ("Submits with a 64 KiB argument", "a second", _FASTER, _FASTER),
@@ -41,7 +41,7 @@ QUESTIONS = {
         "Round trip",
         "µs",
         {"targets": {MULTIPROCESSING: 3}},
-        {"targets": {"Dask": 15}},
+        {"targets": {"Dask": 10}},
     ),
     "trivial_map": (
         "map of trivial items",
@@ -61,7 +61,7 @@ QUESTIONS = {
         "A {array_mib} MiB array there and back",
         "ms",
         {"targets": {MULTIPROCESSING: 5, "Ray": 1}},
-        {},
+        {"targets": {"Dask with TLS": 1}},
     ),
 }
 
@@ -89,7 +89,7 @@ def rows(quick: bool) -> Iterator[Row]:
             MULTI_NODE,
             work=f"{work}, across nodes",
             unit=unit,
-            note="all on loopback; ours with TLS, and each peer as it is by default",
+            note="all on loopback; ours with TLS, and the peers without unless it says so",
             **across,
         )
     work = "From a worker's death to the error that names its piece"

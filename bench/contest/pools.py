@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import multiprocessing
 import os
+import subprocess
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 
 ANALYSIS_IMPORTS = ["numpy", "xarray", "matplotlib.figure"]
 
+_DASK_CLUSTER = {"host": "127.0.0.1", "dashboard_address": None, "memory_limit": 0}
 _inherited = []
 
 
@@ -127,13 +130,7 @@ class Dask(Pool):
     def __init__(self, workers, load=None, preload=(), threads=1):
         from distributed import Client
 
-        self.pool = Client(
-            n_workers=workers,
-            threads_per_worker=threads,
-            host="127.0.0.1",
-            dashboard_address=None,
-            memory_limit=0,
-        )
+        self.pool = Client(n_workers=workers, threads_per_worker=threads, **_DASK_CLUSTER)
         self.input = load and self.pool.scatter(load(), broadcast=True, hash=False)
 
     def submit(self, function, *args):
@@ -144,6 +141,36 @@ class Dask(Pool):
 
     def close(self):
         self.pool.close()
+
+
+def make_key():
+    """A file in the trial's directory, with a new key and its certificate."""
+    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -subj /CN=trial"
+    made = subprocess.run([*command.split(), "-keyout", "-"], capture_output=True, check=True)
+    (file := Path("key.pem").absolute()).write_bytes(made.stdout)
+    return file
+
+
+class DaskWithTls(Dask):
+    """A large array is scattered straight to a worker, which is Dask's quickest way."""
+
+    def __init__(self, workers, load=None, preload=()):
+        from distributed import Client, LocalCluster, Security
+
+        key, roles = str(make_key()), ("client", "scheduler", "worker")
+        files = {f"tls_{role}_{part}": key for role in roles for part in ("cert", "key")}
+        security = Security(require_encryption=True, tls_ca_file=key, **files)
+        cluster = LocalCluster(
+            n_workers=workers, threads_per_worker=1, security=security, **_DASK_CLUSTER
+        )
+        self.pool = Client(cluster, direct_to_workers=True)
+
+    def close(self):
+        self.pool.shutdown()
+
+    def submit(self, function, *args):
+        args = [self.pool.scatter(a, hash=False) if hasattr(a, "nbytes") else a for a in args]
+        return super().submit(function, *args)
 
 
 class Frisky(Pool):

@@ -30,6 +30,7 @@ _PEERS = {
     "ProcessPoolExecutor": ("ProcessPool", [sys.executable, "-P"]),
     "a fork for each task": ("ForkEach", [sys.executable, "-P"]),
     "Dask": ("Dask", [sys.executable, "-P"]),
+    "Dask with TLS": ("DaskWithTls", [sys.executable, "-P"]),
     "loky": ("Loky", [PEERS_PYTHON, "-P"]),
     "Ray": ("Ray", [PEERS_PYTHON, "-P"]),
     "Parsl": ("Parsl", [PEERS_PYTHON, "-P"]),
@@ -89,7 +90,6 @@ def describe_trial(directory: Path, **sizes: object) -> dict:
 
 
 def run_pool_trial(name: str, directory: Path, deadline: float, **sizes: object):
-    """Yields what the trial noted, even if it then failed."""
     trial = describe_trial(directory, **sizes)
     nodes = 2 if name in (ACROSS, ACROSS_STEP) else 1
     cores = trial["workers"] * trial["copies"]
@@ -104,6 +104,11 @@ def run_pool_trial(name: str, directory: Path, deadline: float, **sizes: object)
     else:
         trial["pool"], program = _PEERS[name]
         command = [*program, _TRIAL]
+    return run_trial(command, trial, directory, deadline)
+
+
+def run_trial(command: list[object], trial: dict, directory: Path, deadline: float):
+    """Yields what the trial noted, even if it then failed."""
     try:
         run_isolated(command, directory, deadline, CONTEST_TRIAL=json.dumps(trial))
     finally:

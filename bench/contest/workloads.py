@@ -235,6 +235,10 @@ def memory(pool, sizes):
     arguments = (os.path.join(sizes["scratch"], "readers"), pool.workers, pool.input)
     read = dict(pool.gather([pool.submit(read_and_meet, *arguments) for _ in range(pool.workers)]))
     check(list(read.values()), [sizes["input_mib"] << 17] * pool.workers)
+    return memory_of_all()
+
+
+def memory_of_all():
     lines = (line for text in _trial_files("smaps_rollup") for line in text.splitlines())
     return sum(int(line.split()[1]) for line in lines if line.startswith("Pss:")) / 2**20
 

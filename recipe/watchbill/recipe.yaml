@@ -34,7 +34,7 @@ requirements:
   run:
     - python
     - cloudpickle >=3
-    - distributed >=2026.8,<2026.9
+    - distributed >=2025.9.1
     - f90nml
     - jinja2
     - pooch

@@ -13,7 +13,6 @@ void bind_pool_driver(nanobind::module_& module);
 void bind_pool_worker(nanobind::module_& module);
 void bind_processes(nanobind::module_& module);
 void bind_python_types(nanobind::module_& module);
-void bind_tunnels(nanobind::module_& module);
 
 // Takes over a new reference from the C API, or throws the error that came in its place.
 inline nanobind::object owned(PyObject* result) {

@@ -32,5 +32,4 @@ NB_MODULE(_core, module) {
   bind_pool_driver(module);
   bind_pool_worker(module);
   bind_python_types(module);
-  bind_tunnels(module);
 }

@@ -1,4 +1,5 @@
 // The submitting side of a pool, as Python sees it.
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
@@ -9,7 +10,7 @@
 #include "bindings/json_caster.hpp"
 #include "bindings/pool_delivery.hpp"
 #include "bindings/pool_values.hpp"
-#include "pool/embedded.hpp"
+#include "bindings/pool_witness.hpp"
 #include "pool/exchange.hpp"
 #include "pool/room.hpp"
 #include "wire/link.hpp"
@@ -26,15 +27,34 @@ constexpr PieceId most_items = PieceId{1} << 44;
 constexpr Seconds longest_help = 300e-6;
 constexpr int most_helps_skipped = 64;
 
+// Python's hold on a definition, which is closed to new users when Python lets go.
+struct Held {
+  explicit Held(std::shared_ptr<Definition> definition) : definition(std::move(definition)) {}
+  Held(Held&&) = default;
+  ~Held() {
+    if (definition) definition->closed = true;
+  }
+  std::shared_ptr<Definition> definition;
+};
+
 class Driver {
  public:
-  Driver(const wire::LeaseTerms& lease, Link& link)
-      : lease_(lease), exchange_(lease, [&link](const Json& message) { link.send(message); }) {}
+  Driver(const wire::LeaseTerms& lease, std::optional<std::uint64_t> most_pieces, Link& link)
+      : lease_(lease),
+        exchange_(lease, most_pieces, [&link](const Json& message) { link.send(message); }) {}
+
+  Held hold(const nb::bytes& bytes, const std::vector<Held*>& parts) {
+    auto definition = std::make_shared<Definition>();
+    definition->id = next_definition_++;
+    definition->bytes.assign(bytes.c_str(), bytes.size());
+    for (const Held* part : parts) definition->add_part(part->definition);
+    return Held(std::move(definition));
+  }
 
   std::shared_ptr<Group> define(const nb::bytes& definition, const GroupSettings& settings) {
     auto group = std::make_shared<Group>();
-    group->id = next_group_++;
-    group->definition.assign(definition.c_str(), definition.size());
+    group->id = next_definition_++;
+    group->bytes.assign(definition.c_str(), definition.size());
     group->naming = settings.naming;
     group->needs = needs_of(settings, lease_);
     group->timeout = settings.timeout.value_or(never);
@@ -55,10 +75,16 @@ class Driver {
 
   // Returns 0 if the pool takes no more. A group is never taken as a shared_ptr: one made by
   // nanobind takes the GIL when it is dropped, which happens under the exchange's lock, and that
-  // deadlocks.
+  // deadlocks. The state is asked for last, because packing may add to what it must hold.
   PieceId submit(Group& group, nb::handle arguments, nb::object future) {
     Batch batch{group.shared_from_this()};
-    pack_value(arguments, batch.arguments);
+    pack_value(arguments, dump, batch.arguments);
+    if (closed) return 0;
+    batch.state = state_;
+    const nb::object proof = witness;  // looking may let another thread replace both
+    if (!batch.state || !nb::inst_ptr<Witness>(proof)->holds()) {
+      batch.state = nb::cast<Held&>(refresh()).definition;
+    }
     if (closed) return 0;
     const PieceId piece = batch.first = next_piece();
     delivery_.expect(piece, std::move(future));
@@ -68,8 +94,9 @@ class Driver {
 
   // Submits up to `most` items of a map, numbered from `first`. Returns how many, their size, and
   // what stopped it early: StopIteration, an error of the iterator's, or a 1-tuple of the error
-  // from packing the next item.
-  nb::tuple feed(Group& group, PieceId first, nb::handle items, std::uint64_t most) {
+  // from packing the next item. `state()` gives the state that the items are to see.
+  nb::tuple feed(Group& group, PieceId first, nb::handle items, std::uint64_t most,
+                 nb::handle state) {
     if (first + most > group.naming.first_item + most_items) {
       throw Refusal("a map cannot have more than 2^44 items", "start another for the rest");
     }
@@ -85,7 +112,7 @@ class Driver {
       }
       const std::size_t start = packed.record.size();
       try {
-        pack_value(item, packed);
+        pack_value(item, dump, packed);
       } catch (const std::exception&) {
         stop = nb::make_tuple(current_exception());
         break;
@@ -94,7 +121,10 @@ class Driver {
     }
     const std::size_t bytes =
         packed.record.size() + (packed.attachment ? packed.attachment->size() : 0);
-    if (count > 0) exchange_.submit(whole(std::move(batch)));
+    if (count > 0) {
+      batch.state = nb::cast<Held&>(state()).definition;
+      exchange_.submit(whole(std::move(batch)));
+    }
     return nb::make_tuple(count, bytes, stop);
   }
 
@@ -155,7 +185,24 @@ class Driver {
   Exchange& exchange() { return exchange_; }
   Delivery& delivery() { return delivery_; }
 
+  // Also lets go of the Python objects that refer back to this one, unseen by the collector.
+  void release() {
+    unlocked([&] { exchange_.release(); });
+    dump = refresh = nb::none();
+    witness = nb::cast(Witness{});
+    state_.reset();
+  }
+
+  // Each submit goes with this state for as long as the witness holds.
+  void set_state(const Held& state, const Witness& proof) {
+    state_ = state.definition;
+    witness = nb::find(&proof);
+  }
+
   bool closed = false;
+  nb::object dump;     // pickles what is not plain data
+  nb::object refresh;  // returns the state as it is now
+  nb::object witness = nb::cast(Witness{});
 
  private:
   bool deliver_quietly(std::vector<Settled> all) {
@@ -177,7 +224,8 @@ class Driver {
   wire::LeaseTerms lease_;
   Exchange exchange_;
   Delivery delivery_;
-  GroupId next_group_ = 1;
+  std::shared_ptr<Definition> state_;
+  DefinitionId next_definition_ = 1;
   PieceId next_piece_ = 1;
   PieceId next_item_ = first_item;
   int helps_skipped_ = 0;
@@ -185,6 +233,9 @@ class Driver {
 };
 
 void bind_group(nb::module_& module) {
+  nb::class_<Held>(module, "Held").def_prop_ro("id", [](const Held& held) {
+    return held.definition->id;
+  });
   nb::class_<Group>(module, "Group")
       .def("label", [](const Group& group, PieceId piece) { return group.naming.label(piece); })
       .def("close", [](Group& group) { group.closed = true; })
@@ -207,11 +258,16 @@ void watchbill::bind_pool_driver(nb::module_& module) {
   using namespace pool;
   bind_values(module);
   bind_group(module);
-  module.def("call_worker", [](const std::string& contact) { return call_at(contact).release(); });
+  bind_witness(module);
 
   const auto unlocked = nb::call_guard<nb::gil_scoped_release>();
   nb::class_<Driver>(module, "Exchange")
-      .def(nb::init<const wire::LeaseTerms&, Link&>(), nb::keep_alive<1, 3>())
+      .def(nb::init<const wire::LeaseTerms&, std::optional<std::uint64_t>, Link&>(),
+           nb::arg("lease"), nb::arg("most_pieces").none(), nb::arg("link"), nb::keep_alive<1, 4>())
+      .def_rw("dump", &Driver::dump)
+      .def_rw("refresh", &Driver::refresh)
+      .def("hold", &Driver::hold)
+      .def("set_state", &Driver::set_state)
       .def_rw("closed", &Driver::closed)
       .def("define", &Driver::define)
       .def("why_too_large", &Driver::why_too_large)
@@ -245,17 +301,9 @@ void watchbill::bind_pool_driver(nb::module_& module) {
            [](Driver& driver, PieceId piece) {
              return driver.dispatcher([&](Dispatcher& it) { return it.is_sent(piece); });
            })
-      .def("pause",
-           [](Driver& driver, bool paused) {
-             driver.dispatcher([&](Dispatcher& it) { it.pause(paused); });
-           })
       .def("abandon",
            [](Driver& driver, const std::string& why) {
              driver.dispatcher([&](Dispatcher& it) { it.abandon(why); });
-           })
-      .def("join",
-           [](Driver& driver, const wire::WorkerJoined& joined, int socket) {
-             driver.router([&](Router& it) { it.join(joined, Descriptor(socket)); });
            })
       .def("hear",
            [](Driver& driver, const Json& message) {
@@ -263,16 +311,18 @@ void watchbill::bind_pool_driver(nb::module_& module) {
            })
       .def("cost",
            [](Driver& driver) { return driver.router([](Router& it) { return it.cost(); }); })
-      .def("workers",
-           [](Driver& driver) { return driver.router([](Router& it) { return it.workers(); }); })
-      .def("release", [](Driver& driver) { driver.unlocked([&] { driver.exchange().release(); }); })
+      .def("workers_by_node",
+           [](Driver& driver) {
+             return driver.router([](Router& it) { return it.workers_by_node(); });
+           })
+      .def("release", &Driver::release)
       .def(
           "idle_losses",
           [](Driver& driver) { return driver.router([](Router& it) { return it.idle_losses(); }); })
       .def(
-          "wait_for_rest",
-          [](Driver& driver, bool queue_too, Seconds patience) {
-            return driver.exchange().wait_for_rest(queue_too, patience);
+          "wait_until_idle",
+          [](Driver& driver, Seconds patience) {
+            return driver.exchange().wait_until_idle(patience);
           },
           unlocked)
       .def("stop", [](Driver& driver) { driver.exchange().stop(); }, unlocked);

@@ -18,11 +18,6 @@ constexpr Py_ssize_t longest_small_text = 4096;
 constexpr int deepest_plain = 16;
 constexpr Py_ssize_t most_plain_bytes = 256 << 10;
 
-nb::object pickling(const char* name) {
-  static const nb::handle module = nb::module_::import_("watchbill.pool.pickling").release();
-  return module.attr(name);
-}
-
 template <typename Number>
 void append_number(std::string& stream, Kind kind, Number number) {
   append_record(stream, kind, bytes_of(number));
@@ -104,8 +99,8 @@ class Exported {
   Py_buffer view_{};
 };
 
-void pack_pickled(nb::handle value, Packed& packed) {
-  const nb::object pickled = pickling("dump")(value);
+void pack_pickled(nb::handle value, nb::handle dump, Packed& packed) {
+  const nb::object pickled = dump(value);
   std::list<Exported> exported;
   PayloadParts parts;
   for (const nb::handle part : pickled[0])
@@ -144,7 +139,9 @@ nb::object unpack_pickled(const Record& record, const std::shared_ptr<void>& own
     buffers.append(lend ? owned(PyMemoryView_FromObject(nb::cast(Mapped{{owner, bytes}}).ptr()))
                         : owned(PyByteArray_FromStringAndSize(bytes.data(), std::ssize(bytes))));
   }
-  return pickling("load")(Mapped{{owner, parts.pickle[0]}}, buffers);
+  static const nb::handle loads =
+      nb::object(nb::module_::import_("pickle").attr("loads")).release();
+  return loads(Mapped{{owner, parts.pickle[0]}}, nb::arg("buffers") = buffers);
 }
 
 nb::object unpack_tuple(std::string_view records) {
@@ -159,11 +156,11 @@ nb::object unpack_tuple(std::string_view records) {
 
 }  // namespace
 
-void pack_value(nb::handle value, Packed& packed) {
+void pack_value(nb::handle value, nb::handle dump, Packed& packed) {
   if (append_scalar(value.ptr(), packed.record)) return;
   if (append_small_tuple(value.ptr(), packed.record)) return;
   Py_ssize_t room = most_plain_bytes;
-  if (!is_plain(value.ptr(), 0, room)) return pack_pickled(value, packed);
+  if (!is_plain(value.ptr(), 0, room)) return pack_pickled(value, dump, packed);
   const nb::object bytes = owned(PyMarshal_WriteObjectToString(value.ptr(), Py_MARSHAL_VERSION));
   append_record(packed.record, Kind::marshalled, Exported(bytes).bytes());
 }
@@ -223,6 +220,11 @@ void bind_values(nb::module_& module) {
   static const std::array<PyType_Slot, 2> slots{
       {{Py_bf_getbuffer, reinterpret_cast<void*>(lend_mapped)}, {0, nullptr}}};
   const nb::class_<Mapped> mapped(module, "_Mapped", nb::type_slots(slots.data()));
+  module.def("map_privately", [](int descriptor) {
+    Block block = map_privately(descriptor);
+    if (!block.owner) throw std::bad_alloc();
+    return owned(PyMemoryView_FromObject(nb::cast(Mapped{std::move(block)}).ptr()));
+  });
 }
 
 }  // namespace watchbill::pool

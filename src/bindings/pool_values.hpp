@@ -11,7 +11,8 @@
 namespace watchbill::pool {
 
 // Appends one record. Throws, having appended nothing, if the value cannot be pickled.
-void pack_value(nanobind::handle value, Packed& packed);
+// `dump` is called for a value that is not plain data, as watchbill.pool.pickling.Pickling.dump is.
+void pack_value(nanobind::handle value, nanobind::handle dump, Packed& packed);
 
 // `owner` keeps a large payload in memory for as long as an array in it lives.
 nanobind::object unpack_value(const Record& record, const std::shared_ptr<void>& owner);

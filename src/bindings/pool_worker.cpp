@@ -9,7 +9,9 @@
 #include "bindings/bindings.hpp"
 #include "bindings/json_caster.hpp"
 #include "bindings/pool_values.hpp"
+#include "bindings/pool_witness.hpp"
 #include "pool/embedded.hpp"
+#include "pool/relay.hpp"
 #include "pool/surroundings.hpp"
 #include "pool/work.hpp"
 #include "pool/worker_loop.hpp"
@@ -19,9 +21,12 @@ namespace nb = nanobind;
 namespace watchbill::pool {
 namespace {
 
+// A definition, and what has been made of it if it is a group's.
 struct Task {
   std::string definition;
-  nb::object function;  // loaded by its first piece, which takes the blame if that fails
+  nb::object load;      // gives the function and its witness
+  nb::object function;  // loaded by the piece that needs it, which takes the blame if that fails
+  nb::object witness;   // None, or a Witness that holds until a piece has changed the function
   Naming naming;
   bool single = false;  // a piece's value is its one argument
 };
@@ -31,19 +36,20 @@ StatusBlock& status_block_at(std::uintptr_t address) {
 }
 
 // All of it is guarded by the GIL.
-struct Worker {
-  Worker(int socket, std::uintptr_t status_block_address, int threads, bool tunnelled,
-         nb::object hooks)
+struct WorkerProcess {
+  WorkerProcess(int socket, std::uintptr_t status_block_address, int threads, nb::object hooks)
       : status_block(status_block_at(status_block_address)),
-        loop(Descriptor(socket), status_block, threads, tunnelled),
+        loop(Descriptor(socket), status_block, threads),
         threads(threads),
-        hooks(std::move(hooks)) {}
+        hooks(std::move(hooks)),
+        dump(this->hooks.attr("dump")) {}
 
   StatusBlock& status_block;
   WorkerLoop loop;
   int threads;
   nb::object hooks;
-  std::unordered_map<GroupId, std::shared_ptr<Task>> tasks;
+  nb::object dump;
+  std::unordered_map<DefinitionId, std::shared_ptr<Task>> tasks;
   Surroundings surroundings;
   nb::dict modules = nb::borrow<nb::dict>(PyImport_GetModuleDict());
   std::size_t modules_seen = modules.size();
@@ -55,7 +61,7 @@ thread_local const PythonRunner* this_runner = nullptr;
 
 class PythonRunner final : public Runner {
  public:
-  explicit PythonRunner(Worker& worker) : worker_(worker) {
+  explicit PythonRunner(WorkerProcess& worker) : worker_(worker) {
     this_runner = this;
     if (worker.threads == 1) worker.only_runner = this;
   }
@@ -64,14 +70,14 @@ class PythonRunner final : public Runner {
     this_runner = worker_.only_runner = nullptr;
   }
 
-  void define(GroupId group, std::string_view definition) override {
+  void define(DefinitionId id, std::string_view bytes) override {
     wake();
-    worker_.tasks[group] = std::make_shared<Task>(Task{std::string(definition)});
+    worker_.tasks[id] = std::make_shared<Task>(Task{std::string(bytes)});
   }
 
-  void forget(GroupId group) override {
+  void forget(DefinitionId id) override {
     wake();
-    worker_.tasks.erase(group);
+    worker_.tasks.erase(id);
   }
 
   void rest() override {
@@ -82,20 +88,24 @@ class PythonRunner final : public Runner {
     wake();
     if (piece.group != group_) task_ = worker_.tasks.at(group_ = piece.group);
     piece_ = piece.id;
-    const char* stage = "function";
+    const bool threaded = worker_.threads > 1;
+    const char* stage = "state";
     try {
-      if (!task_->function.is_valid()) load();
+      if (piece.state != state_ || threaded) enter(piece.state);
+      stage = "function";
+      const nb::object function = unspoiled_function();
       stage = "arguments";
       const nb::object arguments = unpack_value(piece.arguments, piece.owner);
       stage = "call";
-      const nb::object result = call(piece, arguments);
+      const nb::object result = call(function, piece, arguments);
       stage = "result";
-      pack_value(result, answer);
+      pack_value(result, worker_.dump, answer);
     } catch (const std::exception&) {
       raise(current_exception(), stage, answer);
     }
     collect_observations();  // before the answer, after which this worker may be ended
     const bool fit = (piece.brief && !worker_.wants_attention) || look_over(answer);
+    if (threaded) worker_.hooks.attr("leave")();
     piece_ = 0;
     return fit;
   }
@@ -109,18 +119,35 @@ class PythonRunner final : public Runner {
     if (resting_ != nullptr) PyEval_RestoreThread(std::exchange(resting_, nullptr));
   }
 
-  void load() {
-    const nb::bytes definition(task_->definition.data(), task_->definition.size());
-    const nb::object loaded = worker_.hooks.attr("define")(definition);
-    task_->naming = nb::cast<Naming>(loaded[1]);
-    task_->single = nb::cast<bool>(loaded[2]);
-    task_->function = loaded[0]();
-    if (worker_.threads == 1) task_->definition = std::string();
+  // Takes on the state in which the driver submitted the piece.
+  void enter(DefinitionId state) {
+    state_ = 0;
+    worker_.hooks.attr("enter")(state);
+    state_ = state;
+  }
+
+  nb::object unspoiled_function() {
+    Task& task = *task_;
+    if (!task.load.is_valid()) {
+      const nb::bytes definition(task.definition.data(), task.definition.size());
+      const nb::object defined = worker_.hooks.attr("define")(definition);
+      task.naming = nb::cast<Naming>(defined[1]);
+      task.single = nb::cast<bool>(defined[2]);
+      task.load = defined[0];
+      task.definition = std::string();
+    }
+    if (task.function.is_valid() &&
+        (task.witness.is_none() || nb::inst_ptr<Witness>(task.witness)->holds())) {
+      return task.function;
+    }
+    const nb::object loaded = task.load();
+    task.witness = loaded[1];
+    return task.function = loaded[0];
   }
 
   // Arguments come as a tuple, or as a list of a tuple and the keywords.
-  [[nodiscard]] nb::object call(const Piece& piece, nb::handle arguments) const {
-    nb::object function = task_->function;
+  [[nodiscard]] nb::object call(nb::object function, const Piece& piece,
+                                nb::handle arguments) const {
     if (!piece.grant.empty())
       function = worker_.hooks.attr("granted")(function, Json::parse(piece.grant));
     if (task_->single) return owned(PyObject_CallOneArg(function.ptr(), arguments.ptr()));
@@ -159,9 +186,10 @@ class PythonRunner final : public Runner {
     return false;
   }
 
-  Worker& worker_;
+  WorkerProcess& worker_;
   PyThreadState* resting_ = nullptr;
   GroupId group_ = 0;
+  DefinitionId state_ = 0;
   std::shared_ptr<Task> task_;
   PieceId piece_ = 0;
 };
@@ -171,7 +199,7 @@ int audit(const char* event, PyObject* arguments, void* data) {
   const std::string_view name = event;
   const bool variable = name == "os.putenv" || name == "os.unsetenv";
   if (!variable && name != "os.chdir") return 0;
-  auto& worker = *static_cast<Worker*>(data);
+  auto& worker = *static_cast<WorkerProcess*>(data);
   worker.wants_attention = true;
   if (!variable) return 0;
   const nb::object noted = nb::steal(PyObject_CallMethod(worker.hooks.ptr(), "note_variable", "O",
@@ -189,31 +217,44 @@ void watchbill::bind_pool_worker(nb::module_& module) {
     auto& text = status_block_at(status_block).dask_tasks;
     text.at(keys.copy(text.data(), text.size() - 1)) = '\0';
   });
+  module.def(
+      "relay", [](int driver) { relay(Descriptor(driver)); },
+      nb::call_guard<nb::gil_scoped_release>());
   nb::class_<WorkerListener>(module, "WorkerListener")
       .def(nb::init<>())
       .def_prop_ro("contact", &WorkerListener::contact)
+      .def("fileno", &WorkerListener::descriptor)
+      .def("admit_caller",
+           [](WorkerListener& listener) { return listener.admit_caller().release(); })
       .def(
           "admit", [](WorkerListener& listener) { return listener.admit().release(); },
           nb::call_guard<nb::gil_scoped_release>());
 
-  nb::class_<Worker>(module, "WorkerLoop")
+  nb::class_<WorkerProcess>(module, "WorkerLoop")
       .def("__init__",
-           [](nb::pointer_and_handle<Worker> self, int socket, std::uintptr_t status_block,
-              int threads, bool tunnelled, nb::object hooks) {
-             new (self.p) Worker(socket, status_block, threads, tunnelled, std::move(hooks));
+           [](nb::pointer_and_handle<WorkerProcess> self, int socket, std::uintptr_t status_block,
+              int threads, nb::object hooks) {
+             new (self.p) WorkerProcess(socket, status_block, threads, std::move(hooks));
              self.h.inc_ref();  // an audit hook cannot be removed
              if (PySys_AddAuditHook(audit, self.p) < 0) throw nb::python_error();
            })
       .def("serve",
-           [](Worker& worker, int thread) {
+           [](WorkerProcess& worker, int thread) {
              PythonRunner runner(worker);
              worker.loop.serve(thread, runner);
            })
       .def("label",
-           [](const Worker& worker) {
+           [](const WorkerProcess& worker) {
              const PythonRunner* runner = this_runner != nullptr ? this_runner : worker.only_runner;
              return runner != nullptr ? runner->label() : std::nullopt;
            })
-      .def("want_attention", [](Worker& worker) { worker.wants_attention = true; })
-      .def("limit_memory", [](Worker& worker, MiB limit) { worker.status_block.memory = limit; });
+      .def("definition",
+           [](const WorkerProcess& worker, DefinitionId id) {
+             const std::string& bytes = worker.tasks.at(id)->definition;
+             return nb::bytes(bytes.data(), bytes.size());
+           })
+      .def("accept_surroundings", [](WorkerProcess& worker) { worker.surroundings = {}; })
+      .def("want_attention", [](WorkerProcess& worker) { worker.wants_attention = true; })
+      .def("limit_memory",
+           [](WorkerProcess& worker, MiB limit) { worker.status_block.memory = limit; });
 }

@@ -29,9 +29,9 @@ std::string python_types() {
   types.add_union<wire::ProcessSpec>("ProcessSpec");
   types.add_union<wire::WorkerNews>("WorkerNews");
   types.add_union<wire::ToProcess>("ToProcess");
-  types.add_union<std::variant<wire::EntryResult, wire::Listening, MpiRequest, PieceFailure,
-                               wire::UseDask, wire::CloseLease, StartPool, wire::Stop>>(
-      "FromProcess");
+  types.add_union<
+      std::variant<wire::EntryResult, wire::Listening, MpiRequest, PieceFailure, wire::UseDask,
+                   wire::AskDigests, wire::CloseLease, StartPool, wire::Stop>>("FromProcess");
 
   // With the commands and the check
   types.add<Verdict>();

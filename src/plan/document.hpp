@@ -44,8 +44,9 @@ struct TaskEntry {
 struct SharedEntry {
   std::string key, name;
   MiB memory_mib;
-  std::string recipe;
-  FIELDS(SharedEntry, key, name, memory_mib, recipe)
+  std::string recipe;  // in base 64; empty if it is so large that it is in `recipe_file`
+  std::optional<std::string> recipe_file;
+  FIELDS(SharedEntry, key, name, memory_mib, recipe, recipe_file)
 };
 
 struct ModuleEntry {

@@ -160,7 +160,8 @@ Plan read_plan(const Json& document) {
     if (!shared.emplace(id, static_cast<SharedId>(plan.shared.size())).second) continue;
     plan.shared.push_back({id, input.text(key(&SharedEntry::name)),
                            input.whole(key(&SharedEntry::memory_mib), 0, most_memory).value_or(0),
-                           input.any(key(&SharedEntry::recipe))});
+                           input.any(key(&SharedEntry::recipe)),
+                           input.text(key(&SharedEntry::recipe_file))});
   }
 
   Names<StepId> steps;

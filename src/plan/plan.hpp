@@ -92,7 +92,8 @@ struct SharedInput {
   std::string key;
   std::string name;
   MiB memory = 0;
-  Json recipe;  // handed to its loader untouched
+  Json recipe;  // this and its file are handed to its loader untouched
+  std::string recipe_file;
 };
 
 struct Plan {

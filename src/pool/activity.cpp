@@ -26,9 +26,9 @@ void Activity::settled(const Settled& settled) {
   changed_ = true;
 }
 
-void Activity::ran(const Slot& slot, const Group& group, const Took& took, Seconds now) {
-  const double cores = group.needs.alone ? std::max(group.needs.cores, slot.cores)
-                                         : static_cast<double>(slot.cores) / threads_;
+void Activity::ran(WorkerId worker, const Group& group, const Took& took, Seconds now) {
+  const double cores = group.needs.alone ? std::max(group.needs.cores, cores_)
+                                         : static_cast<double>(cores_) / threads_;
   busy_ += took.seconds * cores;
   const Seconds each = std::max(took.seconds / static_cast<double>(took.pieces), 1e-9);
   durations_[static_cast<int>(std::floor(2 * std::log2(each)))] += took.pieces;
@@ -36,7 +36,7 @@ void Activity::ran(const Slot& slot, const Group& group, const Took& took, Secon
 
   const bool brief = each < longest_merged;
   const Seconds start = now - took.seconds;
-  const auto [latest, first] = latest_.try_emplace(slot.worker);
+  const auto [latest, first] = latest_.try_emplace(worker);
   if (!first && brief) {
     Stretch& last = stretches_[latest->second];
     if (last.brief && start < last.end + longest_merged) {
@@ -47,7 +47,7 @@ void Activity::ran(const Slot& slot, const Group& group, const Took& took, Secon
     }
   }
   latest->second = stretches_.size();
-  stretches_.push_back({slot.worker, start, now, took.pieces, group.naming.name, brief});
+  stretches_.push_back({worker, start, now, took.pieces, group.naming.name, brief});
 }
 
 void Activity::crossed_nodes(const Answers& answers) {

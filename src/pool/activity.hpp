@@ -10,13 +10,14 @@ namespace watchbill::pool {
 // Times are the events' seconds.
 class Activity {
  public:
-  explicit Activity(int threads) : threads_(threads) {}
+  // Each worker has so many cores, and runs so many pieces at once.
+  Activity(int cores, int threads) : cores_(cores), threads_(threads) {}
 
   void submitted(std::uint64_t pieces);
   void settled(const Settled& settled);
-  void ran(const Slot& slot, const Group& group, const Took& took, Seconds now);
+  void ran(WorkerId worker, const Group& group, const Took& took, Seconds now);
   void moved(std::uint64_t bytes) { bytes_moved_ += bytes; }
-  // Results that came through a tunnel from a lease that spans nodes.
+  // Results that came through a relay, in a lease that spans nodes.
   void crossed_nodes(const Answers& answers);
 
   [[nodiscard]] Seconds due() const;  // when there is next an event to record
@@ -33,6 +34,7 @@ class Activity {
     bool brief;  // its pieces are too short to be told apart
   };
 
+  int cores_;
   int threads_;
   std::uint64_t submitted_ = 0;
   std::uint64_t done_ = 0;

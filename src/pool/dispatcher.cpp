@@ -23,12 +23,13 @@ void Dispatcher::submit(Span span) {
 
 Cancelling Dispatcher::cancel(PieceId piece, Seconds now) {
   if (backlog_.remove(piece)) return Cancelling::done;
-  for (Worker& worker : workers_) {
+  for (auto& [id, worker] : workers_.all()) {
     Sent* const sent = worker.load.find(piece);
     if (sent == nullptr) continue;
     held_until_ = now + hold_after_cancelling;
     if (now < sent->at + grace_before_cancelling) return Cancelling::ask_again;
     worker.load.cancel(*sent);
+    workers_.update(worker);
     return Cancelling::done;
   }
   return Cancelling::too_late;
@@ -43,13 +44,14 @@ std::vector<Span> Dispatcher::withdraw_queued() { return backlog_.take_all(); }
 
 void Dispatcher::abandon(const std::string& why) {
   if (abandoned_) return;
-  for (Worker& worker : std::exchange(workers_, {})) requeue(worker.load.take_after(0));
+  for (auto& [id, worker] : workers_.all()) requeue(worker.load.take_after(0));
+  workers_ = Workers(terms_);
   abandoned_ = why;
   for (Span& span : backlog_.take_all()) submit(std::move(span));
 }
 
 void Dispatcher::answered(WorkerId id, Answers answers) {
-  Worker* const worker = find(id);
+  Worker* const worker = workers_.find(id);
   if (worker == nullptr) return;
   const PieceId end = answers.first + answers.count;
   if (answers.form == Answers::Form::raised) {
@@ -79,7 +81,7 @@ void Dispatcher::measured(Group& group, const Took& took) {
 }
 
 void Dispatcher::handed_back(WorkerId id, std::uint64_t begun, bool tainted) {
-  Worker* const worker = find(id);
+  Worker* const worker = workers_.find(id);
   if (worker == nullptr) return;
   requeue(worker->load.take_after(begun));
   worker->stalled = worker->dropping = true;
@@ -88,22 +90,27 @@ void Dispatcher::handed_back(WorkerId id, std::uint64_t begun, bool tainted) {
 }
 
 void Dispatcher::disconnected(WorkerId id, Seconds now) {
-  Worker* const worker = find(id);
+  Worker* const worker = workers_.find(id);
   if (worker == nullptr) return;
   worker->connected = false;
   worker->kill_at = std::min(worker->kill_at, now + grace_after_hanging_up);
+  workers_.update(*worker);
 }
 
 void Dispatcher::join(Slot slot) {
-  if (!abandoned_) workers_.push_back({.slot = std::move(slot)});
+  if (!abandoned_) workers_.add(std::move(slot));
+  if (renewing_ > 0) --renewing_;
 }
 
 void Dispatcher::drain(WorkerId id) {
-  if (Worker* const worker = find(id)) worker->draining = true;
+  Worker* const worker = workers_.find(id);
+  if (worker == nullptr) return;
+  worker->draining = true;
+  workers_.update(*worker);
 }
 
 bool Dispatcher::lose(WorkerId id, const Loss& loss) {
-  Worker* const worker = find(id);
+  Worker* const worker = workers_.find(id);
   if (worker == nullptr) return false;
   Failure failure{.node = worker->slot.node, .cause = loss.cause, .detail = loss.detail};
   if (loss.begun) requeue_after_loss(worker->load.take_after(*loss.begun), loss, failure);
@@ -122,14 +129,15 @@ bool Dispatcher::lose(WorkerId id, const Loss& loss) {
   for (Sent& sent : worker->load.take_after(0)) retry_or_fail(std::move(sent), failure);
 
   unloaded(*worker);
-  workers_.erase(workers_.begin() + (worker - workers_.data()));
+  workers_.remove(*worker);
   return unnoticed;
 }
 
 void Dispatcher::no_more_workers() {
   if (!stuck_) return;
+  renewing_ = 0;
   for (Lane* lane : backlog_.ready_lanes()) {
-    if (!crew_for(lane->front().group().needs).empty()) continue;
+    if (could_run(lane->front().group().needs)) continue;
     while (lane->pieces() > 0) fail(lane->take(lane->pieces()), {.cause = "unfit"});
   }
   stuck_ = false;
@@ -139,11 +147,12 @@ void Dispatcher::no_more_workers() {
 std::vector<Order> Dispatcher::decide(Seconds now) {
   deadline_ = never;
   if (abandoned_) return {};
-  kill_where_due(now);
-  return_drained();
+  for (auto next = workers_.watched().begin(); next != workers_.watched().end();) {
+    look_after(*(next++)->second, now);  // which may take it off the list
+  }
   if (now < held_until_) {
     deadline_ = std::min(deadline_, held_until_);
-  } else if (!paused_) {
+  } else {
     place(now);
     report_need(now);
   }
@@ -151,27 +160,24 @@ std::vector<Order> Dispatcher::decide(Seconds now) {
 }
 
 bool Dispatcher::is_sent(PieceId piece) {
-  return std::ranges::any_of(workers_, [&](Worker& worker) { return worker.load.find(piece); });
+  return std::ranges::any_of(workers_.all(),
+                             [&](auto& entry) { return entry.second.load.find(piece); });
 }
 
-bool Dispatcher::running() const {
-  return std::ranges::any_of(workers_, [](const Worker& one) { return one.load.pieces() > 0; });
-}
-
-Dispatcher::Worker* Dispatcher::find(WorkerId id) {
-  const auto found =
-      std::ranges::find(workers_, id, [](const Worker& worker) { return worker.slot.worker; });
-  return found == workers_.end() ? nullptr : &*found;
-}
-
+// To be called whenever pieces have left a worker.
 void Dispatcher::unloaded(Worker& worker) {
-  if (worker.load.pieces() > 0) return;
-  worker.alone = worker.stalled = false;
-  worker.timeout = never;
-  if (worker.connected) worker.kill_at = never;
-  for (const WorkerId id : std::exchange(worker.lenders, {})) {
-    if (Worker* const lender = find(id)) lender->lent = false;
+  if (worker.load.pieces() == 0) {
+    worker.alone = worker.stalled = false;
+    worker.timeout = never;
+    if (worker.connected) worker.kill_at = never;
+    for (const WorkerId id : std::exchange(worker.lenders, {})) {
+      Worker* const lender = workers_.find(id);
+      if (lender == nullptr) continue;
+      lender->lent = false;
+      workers_.update(*lender);
+    }
   }
+  workers_.update(worker);
 }
 
 void Dispatcher::requeue(std::vector<Sent> unbegun) {

@@ -59,14 +59,17 @@ WorkerListener::WorkerListener()
 
 Descriptor WorkerListener::admit() {
   while (true) {
-    Descriptor caller(static_cast<int>(
-        checked(TEMP_FAILURE_RETRY(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC)),
-                "waiting for the driver")));
-    if (is_same_user(caller) && shows(caller, token_)) {
-      listener_.close();
-      return caller;
-    }
+    if (Descriptor caller = admit_caller()) return caller;
   }
+}
+
+Descriptor WorkerListener::admit_caller() {
+  Descriptor caller(static_cast<int>(
+      checked(TEMP_FAILURE_RETRY(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC)),
+              "waiting for the driver")));
+  if (!is_same_user(caller) || !shows(caller, token_)) return {};
+  listener_.close();
+  return caller;
 }
 
 Descriptor call_at(const std::string& contact) {

@@ -1,6 +1,6 @@
-// The embedded engine: a driver meets a worker on its own node at an abstract Unix socket. Anyone
-// on the node can see that socket, so each side checks the other's user, and the driver shows a
-// token that it learned over the run's control channel.
+// How two processes of a pool meet on one node: at an abstract Unix socket. Anyone on the node can
+// see that socket, so each side checks the other's user, and the caller shows a token that it
+// learned over the run's control channel.
 #pragma once
 
 #include <string>
@@ -15,6 +15,9 @@ class WorkerListener {
   [[nodiscard]] std::string contact() const { return name_ + token_; }
   // Waits for the driver, turning others away, and then stops listening.
   Descriptor admit();
+  // For an event loop: once `descriptor` is readable, this admits that one caller or turns it away.
+  Descriptor admit_caller();
+  [[nodiscard]] int descriptor() const { return listener_.get(); }
 
  private:
   std::string name_;

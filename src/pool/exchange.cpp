@@ -21,8 +21,9 @@ timespec as_timespec(Seconds seconds) {
 
 }  // namespace
 
-Exchange::Exchange(const wire::LeaseTerms& lease, Tell tell)
-    : router_(lease, std::move(tell)),
+Exchange::Exchange(const wire::LeaseTerms& lease, std::optional<std::uint64_t> most_pieces,
+                   Tell tell)
+    : router_(lease, most_pieces, std::move(tell)),
       bell_(checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "making an event descriptor")),
       thread_([this] { run(); }) {}
 
@@ -78,13 +79,13 @@ void Exchange::hurry() {
   ring();
 }
 
-bool Exchange::wait_for_rest(bool queue_too, Seconds patience) {
+bool Exchange::wait_until_idle(Seconds patience) {
   std::unique_lock lock(mutex_);
   admit();
   ring();
   const Dispatcher& dispatcher = router_.dispatcher();
   return resting_.wait_for(lock, std::chrono::duration<Seconds>(patience),
-                           [&] { return queue_too ? dispatcher.idle() : !dispatcher.running(); });
+                           [&] { return dispatcher.idle(); });
 }
 
 void Exchange::stop() {
@@ -142,7 +143,7 @@ void Exchange::turn(bool receiving) {
   }
   std::ranges::move(router_.take_settled(), std::back_inserter(settled_));
   quiet_ = dispatcher.idle();
-  if (!dispatcher.running()) resting_.notify_all();
+  if (quiet_) resting_.notify_all();
 }
 
 void Exchange::admit() {

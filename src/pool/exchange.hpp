@@ -17,7 +17,7 @@ namespace watchbill::pool {
 
 class Exchange {
  public:
-  Exchange(const wire::LeaseTerms& lease, Tell tell);
+  Exchange(const wire::LeaseTerms& lease, std::optional<std::uint64_t> most_pieces, Tell tell);
   ~Exchange() { stop(); }
 
   void submit(Span span);
@@ -44,8 +44,8 @@ class Exchange {
   // Someone is about to sleep until a piece is settled.
   void hurry();
 
-  // Waits for no piece to be running, nor queued either if `queue_too`.
-  bool wait_for_rest(bool queue_too, Seconds patience);
+  // Waits for no piece to be running or queued.
+  bool wait_until_idle(Seconds patience);
   // Fails what is unsettled, and ends the thread.
   void stop();
   // Closes every descriptor, though futures may keep this object for long after.

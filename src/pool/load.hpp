@@ -34,6 +34,8 @@ class Load {
   std::vector<Sent> take_after(std::uint64_t begun);
 
   [[nodiscard]] std::uint64_t pieces() const { return pieces_; }
+  // How many it has been sent in all, and has not handed back.
+  [[nodiscard]] std::uint64_t given() const { return given_; }
   [[nodiscard]] Seconds expected() const { return static_cast<Seconds>(nanoseconds_) * 1e-9; }
   // Whether the pieces that can be running, on so many threads, have all been cancelled.
   [[nodiscard]] bool runs_only_cancelled(std::uint64_t threads) const;

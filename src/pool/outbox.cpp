@@ -15,13 +15,13 @@ std::string record_of(Kind kind, std::string_view body = {}) {
 
 }  // namespace
 
-Outbox::Outbox(int socket, bool tunnelled) : socket_(socket), tunnelled_(tunnelled) {
+Outbox::Outbox(int socket) : socket_(socket) {
   const Descriptor file = memory_file("watchbill-outbox");
   checked(ftruncate(file.get(), sizeof(Page)), "sizing a worker's outbox");
   void* const page = mmap(nullptr, sizeof(Page), PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
   checked(page == MAP_FAILED ? -1 : 0, "mapping a worker's outbox");
   page_ = static_cast<Page*>(page);
-  if (!tunnelled) send_all(socket_, record_of(Kind::outbox), file.get());
+  send_all(socket_, record_of(Kind::outbox), file.get());
 }
 
 Outbox::~Outbox() { munmap(page_, sizeof(Page)); }
@@ -56,16 +56,7 @@ void Outbox::send_directly(PieceId piece, const Packed& answer) {
   if (has_room(answer)) return put(piece, answer);
   const std::scoped_lock lock(sending_);
   send_all(socket_, record_of(Kind::answers, bytes_of(AnswersHeader{piece, answers_++})));
-  const int file = answer.attachment ? answer.attachment->descriptor() : -1;
-  if (file >= 0 && tunnelled_) {
-    const Block payload = map_privately(file);
-    std::string head;
-    append_head(head, Kind::payload, payload.bytes.size());
-    send_all(socket_, head);
-    send_all(socket_, payload.bytes);
-  } else {
-    send_all(socket_, answer.record, file);
-  }
+  send_all(socket_, answer.record, answer.attachment ? answer.attachment->descriptor() : -1);
 }
 
 // A failure to send means that the driver is gone, which the next read will show.
@@ -75,11 +66,18 @@ void Outbox::send_unsent() {
   sent_ = size;
 }
 
-Block Outbox::remains(int descriptor) {
-  Block block = map_privately(descriptor);
-  if (block.bytes.size() != sizeof(Page)) return {};
-  block.bytes = block.bytes.substr(offsetof(Page, records), read_as<std::uint64_t>(block.bytes));
-  return block;
+Block Outbox::view(int descriptor) {
+  void* const page = mmap(nullptr, sizeof(Page), PROT_READ, MAP_SHARED, descriptor, 0);
+  if (page == MAP_FAILED) return {};
+  return {{page, [](void* start) { munmap(start, sizeof(Page)); }},
+          {static_cast<const char*>(page), sizeof(Page)}};
+}
+
+// A copy, since a worker that has only lost its socket may go on writing.
+Block Outbox::remains(const Block& view) {
+  if (!view.owner) return {};
+  const auto size = read_as<std::uint64_t>(view.bytes);
+  return copy_of(view.bytes.substr(offsetof(Page, records), size));
 }
 
 }  // namespace watchbill::pool

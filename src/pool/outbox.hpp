@@ -1,5 +1,5 @@
-// Where a worker gathers its answers until they are sent. It is a memory file that a driver on the
-// same node holds too, so the answers of a worker that dies are not lost with it.
+// Where a worker gathers its answers until they are sent. It is a memory file that the driver, or
+// its relay, has mapped too, so the answers of a worker that dies are not lost with it.
 //
 // One thread at a time may put and flush. Any other may call `send_gathered` or `send_now`
 // meanwhile.
@@ -14,7 +14,7 @@ namespace watchbill::pool {
 
 class Outbox {
  public:
-  Outbox(int socket, bool tunnelled);
+  explicit Outbox(int socket);
   Outbox(const Outbox&) = delete;
   Outbox& operator=(const Outbox&) = delete;
   ~Outbox();
@@ -38,8 +38,11 @@ class Outbox {
   void send_gathered();
   void send_now(Kind kind, std::string_view body);
 
+  // Another process's outbox, which stays in view without its descriptor. Empty if that is not
+  // valid.
+  static Block view(int descriptor);
   // The records that a dead worker had gathered since it last flushed. Some may have been sent.
-  static Block remains(int descriptor);
+  static Block remains(const Block& view);
 
  private:
   static constexpr std::size_t capacity = std::size_t{60} << 10;
@@ -59,7 +62,6 @@ class Outbox {
   void send_unsent();
 
   int socket_;
-  bool tunnelled_;
   Page* page_;
   std::size_t size_ = 0;
   PieceId expected_ = 0;

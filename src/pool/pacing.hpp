@@ -1,20 +1,16 @@
-// How much work a worker is sent ahead of need. A tunnel's messages cost more than a local
-// socket's, so it takes larger bundles.
+// How much work a worker is sent ahead of need.
 #pragma once
 
 #include "base/units.hpp"
 
-namespace watchbill::pool {
+namespace watchbill::pool::pacing {
 
-struct Pacing {
-  Seconds bundle;        // the work in one bundle; a worker holds at most two
-  Seconds long_piece;    // no piece waits behind one that is expected to take this long
-  Seconds patience;      // a worker hands back what it has not begun in this time
-  Seconds longest_hold;  // the longest that a finished result waits for later ones in its bundle
-};
+inline constexpr Seconds bundle = 4e-3;        // the work in one bundle; a worker holds at most two
+inline constexpr Seconds long_piece = 12e-3;   // no piece waits behind one that may take this long
+inline constexpr Seconds patience = 30e-3;     // a worker hands back what it has not begun by then
+inline constexpr Seconds longest_hold = 8e-3;  // of a finished result, for later ones in its bundle
 
-constexpr Pacing pacing(bool tunnelled) {
-  return tunnelled ? Pacing{8e-3, 20e-3, 50e-3, 4e-3} : Pacing{4e-3, 12e-3, 30e-3, 8e-3};
-}
+// What a long or unmeasured piece is booked at: more than any run of short ones adds up to.
+inline constexpr Seconds indefinite = 1000;
 
-}  // namespace watchbill::pool
+}  // namespace watchbill::pool::pacing

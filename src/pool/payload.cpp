@@ -23,12 +23,12 @@ std::atomic<int> mappings;
 
 std::size_t padding_after(std::size_t size) { return -size % buffer_alignment; }
 
+}  // namespace
+
 Block copy_of(std::string_view bytes) {
   auto copy = std::make_shared<std::string>(bytes);
   return {copy, *copy};
 }
-
-}  // namespace
 
 std::shared_ptr<Attachment> Attachment::make(std::size_t size) {
   if (attachments >= most_attachments) return nullptr;

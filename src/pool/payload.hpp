@@ -1,6 +1,6 @@
 // A payload is a pickle with its out-of-band buffers. A large one is written once, to a memory file
-// that the receiver maps, or that is streamed to it on another node. A small one goes in the
-// stream.
+// that the receiver maps, and that is copied if the receiver is on another node. A small one goes
+// in the stream.
 #pragma once
 
 #include <memory>
@@ -20,6 +20,8 @@ struct Block {
   std::shared_ptr<void> owner;
   std::string_view bytes;
 };
+
+Block copy_of(std::string_view bytes);
 
 // A payload's memory file. A process holds only so many, to stay clear of its limit on open files.
 class Attachment {

@@ -11,8 +11,9 @@
 
 namespace watchbill::pool {
 
-using PieceId = std::uint64_t;  // from 1; the StatusBlock uses 0 for none
-using GroupId = std::uint64_t;
+using PieceId = std::uint64_t;       // from 1; the StatusBlock uses 0 for none
+using DefinitionId = std::uint64_t;  // from 1
+using GroupId = DefinitionId;
 
 inline constexpr std::uint64_t largest_record = std::uint64_t{1} << 40;
 
@@ -28,8 +29,8 @@ enum class Kind : std::uint8_t {
   payload,
   attached,  // a payload in a memory file, whose descriptor travels with this record
   // To a worker.
-  define,  // a GroupId, then the group's definition
-  forget,  // a GroupId
+  define,  // see read_define
+  forget,  // a DefinitionId
   pieces,  // a PiecesHeader
   grant,   // JSON: what the next piece may use, in place of the worker's own share
   flush,   // a bundle ends here
@@ -41,6 +42,11 @@ enum class Kind : std::uint8_t {
   took,         // a Took
   handed_back,  // how many pieces the worker has begun; it drops all others until `resume`
   tainted,      // the same, but for good: a piece left the process unfit for others
+  // Between a driver and a relay.
+  worker,   // a WorkerId: the records that follow are to that worker, or from it
+  call,     // a WorkerId, then the contact at which the relay is to meet it
+  hang_up,  // a WorkerId, which the relay answers with `ended` unless it already has
+  ended,    // the worker's stream is over; this holds the records that were left in its outbox
 };
 
 constexpr bool is_value(Kind kind) { return kind <= Kind::attached; }
@@ -48,6 +54,7 @@ constexpr bool is_value(Kind kind) { return kind <= Kind::attached; }
 // The values that follow are the arguments of `first` and its successors.
 struct PiecesHeader {
   GroupId group;
+  DefinitionId state;  // of the driver when they were submitted; 0: none
   PieceId first;
   std::uint64_t brief;  // nonzero if such pieces take less time than a system call or two
 };
@@ -92,6 +99,13 @@ Plain read_as(std::string_view bytes) {
   return value;
 }
 
+template <typename Plain>
+Plain take_as(std::string_view& bytes) {
+  const auto value = read_as<Plain>(bytes);
+  bytes.remove_prefix(sizeof value);
+  return value;
+}
+
 inline void append_head(std::string& stream, Kind kind, std::uint64_t size) {
   stream.push_back(static_cast<char>(kind));
   stream.push_back(static_cast<char>(size < long_size_mark ? size : long_size_mark));
@@ -122,6 +136,14 @@ inline Record take_record(std::string_view& stream) {
   const char* const start = stream.data();
   stream.remove_prefix(length);
   return {static_cast<Kind>(*start), {start + head, length - head}};
+}
+
+// Takes whole records off the stream for as long as they are of a wanted kind, and counts them.
+template <typename Wanted>
+std::uint64_t skip_records(std::string_view& stream, Wanted is_wanted) {
+  std::uint64_t count = 0;
+  while (!stream.empty() && is_wanted(static_cast<Kind>(stream[0])) && take_record(stream)) ++count;
+  return count;
 }
 
 }  // namespace watchbill::pool

@@ -31,8 +31,9 @@ std::string describe_amounts(int cores, MiB memory, int gpus) {
 
 Needs needs_of(const GroupSettings& settings, const wire::LeaseTerms& lease) {
   const bool wide = settings.cores > lease.cores_per_worker / lease.pieces_per_worker;
-  return {settings.node, settings.cores, settings.memory, settings.gpus,
-          wide || settings.memory != 0 || settings.gpus != 0 || settings.timeout || settings.fresh};
+  const bool alone =
+      wide || settings.memory != 0 || settings.gpus != 0 || settings.timeout || settings.fresh;
+  return {settings.node, settings.cores, settings.memory, settings.gpus, alone, settings.fresh};
 }
 
 std::string describe_needs(const Needs& needs) {

@@ -5,10 +5,13 @@
 
 #include <array>
 
+#include "pool/embedded.hpp"
 #include "pool/room.hpp"
 
 namespace watchbill::pool {
 namespace {
+
+constexpr int most_reads_in_a_turn = 16;
 
 bool confined_to(const std::vector<int>& cpus) {
   cpu_set_t ours;
@@ -17,10 +20,6 @@ bool confined_to(const std::vector<int>& cpus) {
   return CPU_COUNT(&ours) == 0;
 }
 
-// How long a tunnel may take to bring the last that a dead worker sent.
-constexpr Seconds wait_for_last_words = 0.5;
-constexpr int most_reads_in_a_turn = 16;
-
 Loss loss_in(const wire::WorkerLoss& loss) {
   if (!loss.status_block) return {loss.cause, loss.detail};
   return {loss.cause, loss.detail, loss.status_block->started, loss.status_block->running};
@@ -28,54 +27,65 @@ Loss loss_in(const wire::WorkerLoss& loss) {
 
 }  // namespace
 
-Router::Router(const wire::LeaseTerms& lease, Tell tell)
+Router::Router(const wire::LeaseTerms& lease, std::optional<std::uint64_t> most_pieces, Tell tell)
     : lease_(lease),
       tell_(std::move(tell)),
       origin_(monotonic_now() - (unix_now() - lease.origin)),
-      dispatcher_({lease.workers, lease.pieces_per_worker}),
-      activity_(lease.pieces_per_worker),
+      dispatcher_(
+          {lease.workers, lease.pieces_per_worker, most_pieces.value_or(Terms{}.most_pieces)}),
+      activity_(lease.cores_per_worker, lease.pieces_per_worker),
       epoll_(checked(epoll_create1(EPOLL_CLOEXEC), "making an epoll instance")) {}
 
-void Router::join(const wire::WorkerJoined& joined, Descriptor socket) {
-  const Slot slot{.worker = joined.worker,
-                  .node = joined.node,
-                  .cores = lease_.cores_per_worker,
-                  .memory = memory_share(lease_, joined.node),
-                  .gpus = static_cast<int>(joined.gpus.size()),
-                  .tunnelled = joined.engine != "embedded",
-                  .beside_driver = confined_to(joined.cpus)};
-  Line line{slot, joined, {std::move(socket), slot.tunnelled}};
-  watch(lines_.emplace(slot.worker, std::move(line)).first->second, EPOLL_CTL_ADD);
-  dispatcher_.join(slot);
-}
-
 void Router::hear(const wire::WorkerNews& news) {
-  std::visit(Match{[this](const wire::WorkerLoss& loss) { lose(loss); },
+  std::visit(Match{[this](const wire::WorkerJoined& joined) { join(joined); },
+                   [this](const wire::WorkerLoss& loss) { lose(loss); },
                    [this](const wire::LeaseFinal&) { dispatcher_.no_more_workers(); },
-                   [this](const wire::Drain& drain) {
-                     if (lines_.contains(drain.worker)) dispatcher_.drain(drain.worker);
-                   },
-                   [this](const wire::WorkerRetired& retired) {
-                     if (!lines_.contains(retired.worker)) return;
-                     dispatcher_.lose(retired.worker, {"signal", "was replaced by a Dask worker"});
-                     remove(retired.worker);
+                   [this](const wire::Drain& drain) { dispatcher_.drain(drain.worker); },
+                   [this](const wire::RelayLost& lost) {
+                     if (!streams_.contains(lost.relay)) return;
+                     Stream& stream = streams_.at(lost.relay);
+                     while (stream.read(news_) == Inflow::Read::some) {
+                     }
+                     close(stream);
                    }},
              news);
+  take_news();
+}
+
+void Router::join(const wire::WorkerJoined& joined) {
+  Stream& stream = stream_to(joined.relay.value_or(joined.contact), joined.relay.has_value());
+  stream.join(joined.worker, joined.contact);
+  write_soon(stream);
+  members_.emplace(joined.worker, Member{joined, &stream});
+  dispatcher_.join({.worker = joined.worker,
+                    .node = joined.node,
+                    .cores = lease_.cores_per_worker,
+                    .memory = memory_share(lease_, joined.node),
+                    .gpus = static_cast<int>(joined.gpus.size()),
+                    .beside_driver = !joined.relay && confined_to(joined.cpus)});
 }
 
 void Router::lose(const wire::WorkerLoss& loss) {
   ++workers_lost_;
-  const WorkerId id = loss.worker;
-  if (!lines_.contains(id)) return;
-  Line& line = lines_.at(id);
-  while (line.open && read(line) == Inflow::Read::some) {
-  }
-  const bool more_may_come = line.slot.tunnelled && loss.status_block;
-  line.loss = loss;
-  line.give_up_at = monotonic_now() + (more_may_come ? wait_for_last_words : 0);
-  dispatcher_.disconnected(id, monotonic_now());
-  dying_.push_back(id);
-  conclude_losses(monotonic_now());  // the run's next word may be that the lease has failed
+  const auto found = members_.find(loss.worker);
+  if (found == members_.end()) return;
+  Member& member = found->second;
+  member.loss = loss;
+  if (member.stream == nullptr) return conclude_loss(member);
+  dispatcher_.disconnected(loss.worker, never);
+  hang_up(member);
+}
+
+void Router::conclude_loss(Member& member) {
+  const wire::WorkerLoss loss = *member.loss;
+  if (dispatcher_.lose(loss.worker, loss_in(loss))) idle_losses_.push_back(loss);
+  remove(loss.worker);
+}
+
+void Router::remove(WorkerId id) {
+  auto entry = members_.extract(id);
+  departed_core_seconds_ += core_seconds(entry.mapped());
+  if (entry.mapped().stream != nullptr) hang_up(entry.mapped());
 }
 
 void Router::submit(Span span) {
@@ -84,22 +94,22 @@ void Router::submit(Span span) {
 }
 
 void Router::receive() {
-  std::array<epoll_event, 64> events;
+  std::array<epoll_event, 128> events;
   const int count = epoll_wait(epoll_.get(), events.data(), events.size(), 0);
   for (int at = 0; at < count; ++at) {
-    Line& line = lines_.at(WorkerId{events[at].data.u64});
-    if ((events[at].events & EPOLLOUT) != 0) write(line);
-    if ((events[at].events & ~EPOLLOUT) == 0) continue;
-    for (int reads = 0; reads < most_reads_in_a_turn && line.open; ++reads) {
-      if (read(line) != Inflow::Read::some || !line.connection.is_mid_record()) break;
-    }
+    Stream& stream = *static_cast<Stream*>(events[at].data.ptr);
+    if ((events[at].events & EPOLLOUT) != 0) write(stream);
+    if ((events[at].events & ~EPOLLOUT) != 0) read(stream);
   }
+  take_news();
 }
 
 void Router::act() {
   const Seconds now = monotonic_now();
-  conclude_losses(now);
   for (const Order& order : dispatcher_.decide(now)) carry_out(order);
+  take_news();
+  for (Stream* const stream : unflushed_) write(*stream);
+  unflushed_.clear();
   if (now - origin_ >= activity_.due()) tell_(activity_.take_event(now - origin_));
 }
 
@@ -111,44 +121,50 @@ std::vector<Settled> Router::take_settled() {
 
 void Router::finish() {
   receive();
-  conclude_losses(never);
+  for (const auto& [id, member] : members_) {
+    if (member.loss) news_.push_back({id, Ended{}});
+  }
+  take_news();
   if (activity_.due() != never) tell_(activity_.take_event(monotonic_now() - origin_));
 }
 
 void Router::close_sockets() {
-  dying_.clear();
-  lines_.clear();
+  members_.clear();
+  unflushed_.clear();
+  streams_.clear();
   epoll_.close();
+}
+
+Seconds Router::core_seconds(const Member& member) const {
+  return (monotonic_now() - member.since) * lease_.cores_per_worker;
 }
 
 wire::LeaseCost Router::cost() const {
   Seconds held = departed_core_seconds_;
-  for (const auto& [id, line] : lines_) held += line.core_seconds();
+  for (const auto& [id, member] : members_) held += core_seconds(member);
   wire::LeaseCost cost = activity_.cost();
   cost.set_core_seconds(held);
   cost.workers_lost = workers_lost_;
   return cost;
 }
 
-std::vector<wire::WorkerJoined> Router::workers() const {
-  std::vector<wire::WorkerJoined> workers;
-  for (const auto& [id, line] : lines_) {
-    if (!line.loss) workers.push_back(line.joined);
+std::map<std::string, int> Router::workers_by_node() const {
+  std::map<std::string, int> counts;
+  for (const auto& [id, member] : members_) {
+    if (!member.loss) ++counts[member.joined.node];
   }
-  return workers;
+  return counts;
 }
 
 Seconds Router::deadline() const {
-  Seconds deadline = std::min(dispatcher_.deadline(), activity_.due() + origin_);
-  for (const WorkerId id : dying_) deadline = std::min(deadline, lines_.at(id).give_up_at);
-  return deadline;
+  return std::min(dispatcher_.deadline(), activity_.due() + origin_);
 }
 
 void Router::carry_out(const Order& order) {
   std::visit(Match{[this](const SendBundle& bundle) {
-                     Line& line = lines_.at(bundle.worker);
-                     line.connection.add(bundle, grant_for(bundle));
-                     write(line);
+                     Stream& stream = *members_.at(bundle.worker).stream;
+                     stream.add(bundle, grant_for(bundle));
+                     write_soon(stream);
                    },
                    [this](const auto& message) { tell_(message); }},
              order);
@@ -158,11 +174,11 @@ void Router::carry_out(const Order& order) {
 std::string Router::grant_for(const SendBundle& bundle) const {
   const Needs& needs = bundle.spans.front().group().needs;
   if (bundle.lenders.empty() && needs.memory == 0 && needs.cores == 0) return {};
-  const wire::WorkerJoined& own = lines_.at(bundle.worker).joined;
+  const wire::WorkerJoined& own = members_.at(bundle.worker).joined;
   const MiB declared = lease_.memory_per_worker.value_or(0) * (1 + std::ssize(bundle.lenders));
   PieceGrant grant{own.cpus, own.gpus, std::max(needs.memory, declared), needs.cores};
   for (const WorkerId id : bundle.lenders) {
-    const wire::WorkerJoined& lender = lines_.at(id).joined;
+    const wire::WorkerJoined& lender = members_.at(id).joined;
     grant.cpus.insert(grant.cpus.end(), lender.cpus.begin(), lender.cpus.end());
     for (const auto& gpu : lender.gpus) {
       if (std::ssize(grant.gpus) < needs.gpus) grant.gpus.push_back(gpu);
@@ -171,70 +187,91 @@ std::string Router::grant_for(const SendBundle& bundle) const {
   return Json(grant).dump();
 }
 
-void Router::watch(Line& line, int operation) {
-  epoll_event event{.events = line.blocked ? EPOLLIN | EPOLLOUT : EPOLLIN,
-                    .data = {.u64 = static_cast<std::uint64_t>(line.slot.worker)}};
-  checked(epoll_ctl(epoll_.get(), operation, line.connection.descriptor(), &event),
+Router::Stream& Router::stream_to(const std::string& contact, bool relayed) {
+  if (streams_.contains(contact)) return streams_.at(contact);
+  Stream& stream = streams_.try_emplace(contact, call_at(contact), relayed).first->second;
+  stream.contact = contact;
+  watch(stream, EPOLL_CTL_ADD);
+  return stream;
+}
+
+void Router::watch(Stream& stream, int operation) {
+  epoll_event event{.events = stream.blocked ? EPOLLIN | EPOLLOUT : EPOLLIN,
+                    .data = {.ptr = &stream}};
+  checked(epoll_ctl(epoll_.get(), operation, stream.descriptor(), &event),
           "watching a worker's socket");
 }
 
-Inflow::Read Router::read(Line& line, bool salvaging) {
-  auto read = Inflow::Read::ended;
-  try {
-    if (salvaging) {
-      line.connection.salvage(news_);
-    } else {
-      read = line.connection.read(news_);
-    }
-    for (News& news : news_) {
-      if (auto* const answers = std::get_if<Answers>(&news)) {
-        if (line.slot.tunnelled && lease_.nodes.size() > 1) activity_.crossed_nodes(*answers);
-        dispatcher_.answered(line.slot.worker, std::move(*answers));
-      } else if (const auto* const back = std::get_if<HandedBack>(&news)) {
-        dispatcher_.handed_back(line.slot.worker, back->begun, back->tainted);
-      } else {
-        const auto& measured = std::get<Measured>(news);
-        Dispatcher::measured(*measured.group, measured.took);
-        activity_.ran(line.slot, *measured.group, measured.took, monotonic_now() - origin_);
-      }
-    }
-  } catch (const BadRecord&) {
-    read = Inflow::Read::ended;  // a piece wrote to the socket, or trampled its worker's memory
+void Router::read(Stream& stream) {
+  auto read = stream.read(news_);
+  for (int reads = 1; reads < most_reads_in_a_turn; ++reads) {
+    if (read != Inflow::Read::some || !stream.is_mid_record()) break;
+    read = stream.read(news_);
   }
+  activity_.moved(stream.take_bytes_moved());
+  if (read == Inflow::Read::ended) close(stream);
+}
+
+// A stream that cannot be written to is left for `read` to find, after what it had already brought.
+void Router::write(Stream& stream) {
+  stream.unflushed = false;
+  activity_.moved(stream.take_bytes_moved());
+  const bool blocked = stream.write() && stream.has_unwritten();
+  if (std::exchange(stream.blocked, blocked) != blocked) watch(stream, EPOLL_CTL_MOD);
+}
+
+// So that all of one decision's bundles for a node travel together.
+void Router::write_soon(Stream& stream) {
+  if (!std::exchange(stream.unflushed, true)) unflushed_.push_back(&stream);
+}
+
+// The members that point to it are cut off by the news that this leaves.
+void Router::close(Stream& stream) {
+  stream.close(news_);
+  watch(stream, EPOLL_CTL_DEL);
+  std::erase(unflushed_, &stream);
+  streams_.erase(std::string(stream.contact));
+}
+
+void Router::hang_up(Member& member) {
+  Stream& stream = *member.stream;
+  stream.hang_up(member.joined.worker, news_);
+  stream.is_spent() ? close(stream) : write_soon(stream);
+}
+
+void Router::take_news() {
+  for (News& news : news_) take(news);
   news_.clear();
-  activity_.moved(line.connection.take_bytes_moved());
-  if (read == Inflow::Read::ended) hang_up(line);
-  return read;
 }
 
-// A worker that cannot be written to is left for `read` to find, after what it had already sent.
-void Router::write(Line& line) {
-  if (!line.open) return;
-  const bool blocked = line.connection.write() && line.connection.has_unwritten();
-  if (std::exchange(line.blocked, blocked) != blocked) watch(line, EPOLL_CTL_MOD);
-}
-
-void Router::hang_up(Line& line) {
-  if (!std::exchange(line.open, false)) return;
-  watch(line, EPOLL_CTL_DEL);
-  dispatcher_.disconnected(line.slot.worker, monotonic_now());
-}
-
-void Router::remove(WorkerId id) {
-  hang_up(lines_.at(id));
-  departed_core_seconds_ += lines_.at(id).core_seconds();
-  lines_.erase(id);
-}
-
-void Router::conclude_losses(Seconds now) {
-  std::erase_if(dying_, [&](WorkerId id) {
-    Line& line = lines_.at(id);
-    if (line.open && now < line.give_up_at) return false;
-    read(line, true);
-    if (dispatcher_.lose(id, loss_in(*line.loss))) idle_losses_.push_back(*line.loss);
-    remove(id);
-    return true;
-  });
+void Router::take(News& news) {
+  const auto found = members_.find(news.worker);
+  if (found == members_.end()) return;
+  Member& member = found->second;
+  std::visit(Match{[&](Answers& answers) {
+                     if (member.joined.relay && lease_.nodes.size() > 1) {
+                       activity_.crossed_nodes(answers);
+                     }
+                     try {
+                       dispatcher_.answered(news.worker, std::move(answers));
+                     } catch (const BadRecord&) {
+                       dispatcher_.disconnected(news.worker, monotonic_now());
+                     }
+                   },
+                   [&](const Measured& measured) {
+                     Dispatcher::measured(*measured.group, measured.took);
+                     activity_.ran(news.worker, *measured.group, measured.took,
+                                   monotonic_now() - origin_);
+                   },
+                   [&](const HandedBack& back) {
+                     dispatcher_.handed_back(news.worker, back.begun, back.tainted);
+                   },
+                   [&](const Ended&) {
+                     member.stream = nullptr;
+                     if (member.loss) return conclude_loss(member);
+                     dispatcher_.disconnected(news.worker, monotonic_now());
+                   }},
+             news.what);
 }
 
 }  // namespace watchbill::pool

@@ -1,4 +1,4 @@
-// Joins a dispatcher to its workers' sockets and to the run: carries out its orders, and tells it
+// Joins a dispatcher to its workers' streams and to the run: carries out its orders, and tells it
 // what comes back. Nothing here waits, and one thread at a time may use it.
 #pragma once
 
@@ -14,9 +14,9 @@ using Tell = std::function<void(const Json&)>;
 
 class Router {
  public:
-  Router(const wire::LeaseTerms& lease, Tell tell);
+  // `most_pieces` is how many a worker may run before it is replaced.
+  Router(const wire::LeaseTerms& lease, std::optional<std::uint64_t> most_pieces, Tell tell);
 
-  void join(const wire::WorkerJoined& joined, Descriptor socket);
   void hear(const wire::WorkerNews& news);
   void submit(Span span);
 
@@ -34,34 +34,42 @@ class Router {
   [[nodiscard]] Seconds deadline() const;  // by when to `act` again
   Dispatcher& dispatcher() { return dispatcher_; }
   [[nodiscard]] wire::LeaseCost cost() const;
-  [[nodiscard]] std::vector<wire::WorkerJoined> workers() const;  // those that are still here
+  // How many workers each node still has.
+  [[nodiscard]] std::map<std::string, int> workers_by_node() const;
   // The losses that cost no piece and that we did not ask for.
   [[nodiscard]] const std::vector<wire::WorkerLoss>& idle_losses() const { return idle_losses_; }
 
  private:
-  struct Line {
-    Slot slot;
-    wire::WorkerJoined joined;
-    Connection connection;
-    Seconds since = monotonic_now();
-    bool open = true;
+  struct Stream : Connection {
+    using Connection::Connection;
+    std::string contact;
     bool blocked = false;
+    bool unflushed = false;
+  };
+  struct Member {
+    wire::WorkerJoined joined;
+    Stream* stream;  // null once the worker has ended
+    Seconds since = monotonic_now();
     std::optional<wire::WorkerLoss> loss;  // held until all that the worker sent has been read
-    Seconds give_up_at = never;
-
-    [[nodiscard]] Seconds core_seconds() const { return (monotonic_now() - since) * slot.cores; }
   };
 
+  void join(const wire::WorkerJoined& joined);
   void lose(const wire::WorkerLoss& loss);
+  void conclude_loss(Member& member);
+  void remove(WorkerId id);
+  [[nodiscard]] Seconds core_seconds(const Member& member) const;
   void carry_out(const Order& order);
   [[nodiscard]] std::string grant_for(const SendBundle& bundle) const;
 
-  void watch(Line& line, int operation);
-  Inflow::Read read(Line& line, bool salvaging = false);
-  void write(Line& line);
-  void hang_up(Line& line);
-  void remove(WorkerId id);
-  void conclude_losses(Seconds now);
+  Stream& stream_to(const std::string& contact, bool relayed);
+  void watch(Stream& stream, int operation);
+  void read(Stream& stream);
+  void write(Stream& stream);
+  void write_soon(Stream& stream);
+  void close(Stream& stream);
+  void hang_up(Member& member);
+  void take_news();
+  void take(News& news);
 
   wire::LeaseTerms lease_;
   Tell tell_;
@@ -69,9 +77,10 @@ class Router {
   Dispatcher dispatcher_;
   Activity activity_;
   Descriptor epoll_;
-  std::map<WorkerId, Line> lines_;
+  std::map<std::string, Stream> streams_;  // by contact
+  std::vector<Stream*> unflushed_;
+  std::unordered_map<WorkerId, Member> members_;
   Seconds departed_core_seconds_ = 0;
-  std::vector<WorkerId> dying_;
   int workers_lost_ = 0;
   std::vector<wire::WorkerLoss> idle_losses_;
   std::vector<News> news_;

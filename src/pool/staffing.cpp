@@ -1,4 +1,4 @@
-// What the dispatcher asks of the run: to kill a worker, to take one back, or to find more.
+// What the dispatcher asks of the run: to kill, replace or take back a worker, or to find more.
 #include <algorithm>
 
 #include "pool/dispatcher.hpp"
@@ -10,47 +10,46 @@ constexpr Seconds wait_before_lowering_demand = 1;
 
 }  // namespace
 
-void Dispatcher::kill_where_due(Seconds now) {
-  for (Worker& worker : workers_) {
-    if (worker.killed) continue;
-    const auto kill = [&](const char* cause, std::string detail) {
-      worker.killed = true;
-      orders_.emplace_back(KillWorker{worker.slot.worker, cause, std::move(detail)});
-    };
-    if (now >= worker.kill_at && !worker.connected) {
-      kill("node_lost", "lost its connection to the driver");
-    } else if (now >= worker.kill_at) {
-      kill("timeout", "was killed at the piece's timeout of " + format_duration(worker.timeout));
-    } else if (worker.load.has_cancelled() && worker.load.runs_only_cancelled(terms_.threads)) {
-      kill("cancelled", "was killed to stop a cancelled piece");
-    } else if (worker.tainted && worker.load.pieces() == 0) {
-      kill("unsafe", "was replaced after a piece changed its directory or environment");
-    } else {
-      deadline_ = std::min(deadline_, worker.kill_at);
-    }
+void Dispatcher::look_after(Worker& worker, Seconds now) {
+  const auto kill = [&](const char* cause, std::string detail) {
+    orders_.emplace_back(KillWorker{worker.slot.worker, cause, std::move(detail)});
+    worker.killed = true;
+    workers_.update(worker);
+  };
+  const bool unloaded = worker.load.pieces() == 0;
+  if (now >= worker.kill_at && !worker.connected) {
+    kill("node_lost", "lost its connection to the driver");
+  } else if (now >= worker.kill_at) {
+    kill("timeout", "was killed at the piece's timeout of " + format_duration(worker.timeout));
+  } else if (worker.load.has_cancelled() && worker.load.runs_only_cancelled(terms_.threads)) {
+    kill("cancelled", "was killed to stop a cancelled piece");
+  } else if (worker.tainted && unloaded) {
+    kill("unsafe", "was replaced after a piece changed its directory or environment");
+  } else if (worker.pieces_left() == 0 && worker.connected && unloaded) {
+    retire(worker);
+  } else if (worker.draining && worker.standing.idle && !is_needed(worker)) {
+    orders_.emplace_back(ReturnWorker{worker.slot.worker});
+    workers_.remove(worker);
+  } else {
+    deadline_ = std::min(deadline_, worker.kill_at);
   }
 }
 
-void Dispatcher::return_drained() {
-  for (auto worker = workers_.begin(); worker != workers_.end();) {
-    const auto depends_on_it = [&](const Lane* lane) {
-      const Needs& needs = lane->front().group().needs;
-      return crew_for(needs, &*worker).empty() && !crew_for(needs).empty();
-    };
-    if (worker->draining && worker->open() && worker->load.pieces() == 0 &&
-        std::ranges::none_of(backlog_.ready_lanes(), depends_on_it)) {
-      orders_.emplace_back(ReturnWorker{worker->slot.worker});
-      worker = workers_.erase(worker);
-    } else {
-      ++worker;
-    }
-  }
+bool Dispatcher::is_needed(const Worker& worker) {
+  return std::ranges::any_of(backlog_.ready_lanes(), [&](const Lane* lane) {
+    const Needs& needs = lane->front().group().needs;
+    return !could_run(needs, &worker) && could_run(needs);
+  });
+}
+
+void Dispatcher::retire(Worker& worker) {
+  orders_.emplace_back(ReturnWorker{.worker = worker.slot.worker, .replace = true});
+  workers_.remove(worker);
 }
 
 void Dispatcher::report_need(Seconds now) {
   const bool waiting = !backlog_.ready_lanes().empty();
-  const auto busy = static_cast<int>(std::ranges::count_if(
-      workers_, [](const Worker& worker) { return worker.lent || worker.load.pieces() > 0; }));
+  const int busy = workers_.busy();
 
   const int need = waiting ? terms_.target : busy;
   int demand = demand_;
@@ -68,7 +67,7 @@ void Dispatcher::report_need(Seconds now) {
   deadline_ = std::min(deadline_, lower_demand_at_);
 
   // A worker on its way out will be replaced, and the replacement may be what the pieces wait for.
-  const bool stuck = waiting && busy == 0 && std::ranges::all_of(workers_, &Worker::present);
+  const bool stuck = waiting && busy == 0 && workers_.absent() == 0;
   if (std::exchange(stuck_, stuck) != stuck) orders_.emplace_back(Stuck{stuck});
 }
 

@@ -28,25 +28,25 @@ Block room_for(std::size_t size) {
 }  // namespace
 
 void Inflow::make_room() {
-  const std::size_t length = record_length(unread_);
-  if (room_ > 0 && unread_.size() + room_ >= length) return;
+  const std::string_view bytes = unread_.bytes;
+  const std::size_t length = record_length(bytes);
+  if (room_ > 0 && bytes.size() + room_ >= length) return;
   const std::size_t size = std::max(usual_buffer, length);
   Block buffer = room_for(size);
-  auto* const start = const_cast<char*>(buffer.bytes.data());
-  std::ranges::copy(unread_, start);
-  unread_ = {start, unread_.size()};
-  room_ = size - unread_.size();
-  buffer_ = std::move(buffer.owner);
+  std::ranges::copy(bytes, const_cast<char*>(buffer.bytes.data()));
+  room_ = size - bytes.size();
+  unread_ = {std::move(buffer.owner), buffer.bytes.substr(0, bytes.size())};
 }
 
 Inflow::Read Inflow::read(int socket, bool wait) {
   make_room();
+  std::string_view& bytes = unread_.bytes;
   std::optional<Descriptor> descriptor;
-  auto* const unused = const_cast<char*>(unread_.data() + unread_.size());
+  auto* const unused = const_cast<char*>(bytes.data() + bytes.size());
   const auto size = receive_some(socket, unused, room_, descriptor, wait ? 0 : MSG_DONTWAIT);
   if (size <= 0) return size < 0 && errno == EAGAIN ? Read::nothing : Read::ended;
   if (descriptor) descriptors_.push_back(std::move(*descriptor));
-  unread_ = {unread_.data(), unread_.size() + size};
+  bytes = {bytes.data(), bytes.size() + size};
   room_ -= size;
   return Read::some;
 }
@@ -73,6 +73,7 @@ void Outflow::add(Block block) {
 
 void Outflow::attach(std::shared_ptr<Attachment> attachment) {
   parts_.push_back({.attachment = std::move(attachment)});
+  append_record(parts_.back().copied, Kind::attached);
 }
 
 bool Outflow::write(int socket) {

@@ -16,16 +16,16 @@ class Inflow {
   enum class Read { some, nothing, ended };
   Read read(int socket, bool wait);
 
-  std::string_view& unread() { return unread_; }
-  [[nodiscard]] const std::shared_ptr<void>& owner() const { return buffer_; }
+  Block& unread_block() { return unread_; }
+  std::string_view& unread() { return unread_.bytes; }
+  [[nodiscard]] const std::shared_ptr<void>& owner() const { return unread_.owner; }
   // The descriptor of the record just taken; not valid if this process had no room for it.
   Descriptor take_descriptor();
 
  private:
   void make_room();
 
-  std::shared_ptr<void> buffer_;
-  std::string_view unread_;
+  Block unread_;
   std::size_t room_ = 0;  // after `unread_`
   std::deque<Descriptor> descriptors_;
 };
@@ -35,7 +35,7 @@ class Outflow {
  public:
   std::string& tail();                                  // to append records to
   void add(Block block);                                // copied only if it is small
-  void attach(std::shared_ptr<Attachment> attachment);  // goes with the next byte added
+  void attach(std::shared_ptr<Attachment> attachment);  // as an `attached` record
 
   // Sends what the socket will take. Returns false if the other end is gone.
   bool write(int socket);

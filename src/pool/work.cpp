@@ -23,8 +23,12 @@ bool Span::has_attachment() const {
 
 Span whole(Batch batch) {
   struct Counted : Batch {
-    explicit Counted(Batch&& batch) : Batch(std::move(batch)) { ++group->batches; }
-    ~Counted() { --group->batches; }
+    explicit Counted(Batch&& batch) : Batch(std::move(batch)) { count_as_user(1); }
+    ~Counted() { count_as_user(-1); }
+    void count_as_user(int change) const {
+      group->users += change;
+      if (state) state->users += change;
+    }
   };
   const PieceId first = batch.first;
   const std::uint64_t count = batch.count();

@@ -11,8 +11,7 @@
 #include "base/fields.hpp"
 #include "base/ids.hpp"
 #include "base/units.hpp"
-#include "pool/payload.hpp"
-#include "pool/records.hpp"
+#include "pool/definitions.hpp"
 
 namespace watchbill::pool {
 
@@ -26,6 +25,7 @@ struct Needs {
   MiB memory = 0;
   int gpus = 0;
   bool alone = false;  // it shares its worker with no other piece, running or waiting
+  bool fresh = false;  // it runs in a new fork of a worker that has run nothing itself
 
   auto operator<=>(const Needs&) const = default;
 };
@@ -40,20 +40,14 @@ struct Naming {
   [[nodiscard]] std::string label(PieceId piece) const;
 };
 
-// A function and the options that its pieces run with. Each worker is sent the definition once.
-struct Group : std::enable_shared_from_this<Group> {
-  GroupId id = 0;
+// A function and the options that its pieces run with. Its users are its batches.
+struct Group : Definition, std::enable_shared_from_this<Group> {
   Naming naming;
-  std::string definition;
   Needs needs;
   Seconds timeout = never;
   int retries = 0;
   bool may_fail = false;
 
-  // Workers may forget the definition once the group is closed to new pieces and has no batches
-  // left.
-  std::atomic<bool> closed = false;
-  std::atomic<std::int64_t> batches = 0;
   // The piece of a map that its reader wants next. Large results are made only so far ahead of it.
   std::atomic<PieceId> wanted = no_reader;
 
@@ -69,9 +63,10 @@ struct Group : std::enable_shared_from_this<Group> {
 struct Batch {
   std::shared_ptr<Group> group;
   PieceId first = 0;
-  Packed arguments;                 // only the last piece may have an attachment
-  std::vector<std::size_t> starts;  // of the second record and those after it
-  std::uint64_t turn = 0;           // its place in the order of submission
+  Packed arguments;                   // only the last piece may have an attachment
+  std::vector<std::size_t> starts;    // of the second record and those after it
+  std::uint64_t turn = 0;             // its place in the order of submission
+  std::shared_ptr<Definition> state;  // the driver's, as the pieces are to see it
 
   [[nodiscard]] std::uint64_t count() const { return starts.size() + 1; }
 };

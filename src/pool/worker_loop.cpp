@@ -1,9 +1,8 @@
 #include "pool/worker_loop.hpp"
 
 #include <fcntl.h>
-#include <linux/sockios.h>
-#include <sys/ioctl.h>
 
+#include "pool/definitions.hpp"
 #include "pool/pacing.hpp"
 
 namespace watchbill::pool {
@@ -18,15 +17,6 @@ Descriptor blocking(Descriptor socket) {
   return socket;
 }
 
-// A tunnel is relayed by a thread that needs the interpreter, which the next piece may keep.
-void wait_until_relayed(int socket) {
-  int unread = 0;
-  for (int turn = 0; ioctl(socket, SIOCOUTQ, &unread) == 0 && unread > 0; ++turn) {
-    turn < 8 ? std::this_thread::yield()
-             : std::this_thread::sleep_for(std::chrono::microseconds(50));
-  }
-}
-
 }  // namespace
 
 struct WorkerLoop::ThreadState {
@@ -37,12 +27,11 @@ struct WorkerLoop::ThreadState {
   Seconds since = 0;
 };
 
-WorkerLoop::WorkerLoop(Descriptor socket, StatusBlock& status_block, int threads, bool tunnelled)
+WorkerLoop::WorkerLoop(Descriptor socket, StatusBlock& status_block, int threads)
     : socket_(blocking(std::move(socket))),
       status_block_(status_block),
       threaded_(threads > 1),
-      tunnelled_(tunnelled),
-      outbox_(socket_.get(), tunnelled),
+      outbox_(socket_.get()),
       watchdog_([this] { run_watchdog(); }) {}
 
 WorkerLoop::~WorkerLoop() {
@@ -74,7 +63,10 @@ void WorkerLoop::serve(int thread, Runner& runner) {
       outbox_.put(state.piece.id, answer);
       send_answers(state);
     } else {
-      if (!outbox_.has_room(answer)) runner.rest();
+      if (!outbox_.has_room(answer)) {
+        runner.rest();
+        report_time(state);  // first, since the lease may end as soon as the answer is in
+      }
       outbox_.put(state.piece.id, answer);
     }
     state.running.store(0, std::memory_order_release);
@@ -108,6 +100,7 @@ bool WorkerLoop::begin(ThreadState& state) {
   Piece& piece = state.piece;
   piece.id = next_.first++;
   piece.group = next_.group;
+  piece.state = next_.state;
   piece.brief = next_.brief != 0;
   if (!piece.grant.empty() || !grant_.empty()) piece.grant = std::exchange(grant_, {});
   if (piece.arguments.kind == Kind::attached) {
@@ -127,19 +120,17 @@ bool WorkerLoop::begin(ThreadState& state) {
 
 void WorkerLoop::obey(const Record& record, ThreadState& state) {
   switch (record.kind) {
-    case Kind::define:
-      state.runner.define(read_as<GroupId>(record.body), record.body.substr(sizeof(GroupId)));
+    case Kind::define: {
+      const DefineRecord definition = read_define(record.body);
+      state.runner.define(definition.id, definition.bytes);
       break;
+    }
     case Kind::forget:
-      state.runner.forget(read_as<GroupId>(record.body));
+      state.runner.forget(read_as<DefinitionId>(record.body));
       break;
     case Kind::pieces:
       next_ = read_as<PiecesHeader>(record.body);
       if (next_.group != state.took.group) report_time(state);
-      if (tunnelled_ && std::exchange(unrelayed_, false)) {
-        state.runner.rest();
-        wait_until_relayed(socket_.get());
-      }
       break;
     case Kind::grant:
       grant_ = record.body;
@@ -147,7 +138,6 @@ void WorkerLoop::obey(const Record& record, ThreadState& state) {
     case Kind::flush:
       state.runner.rest();
       if (!threaded_) send_answers(state);
-      unrelayed_ = true;
       break;
     case Kind::resume:
       claims_ &= ~closed;
@@ -209,12 +199,12 @@ void WorkerLoop::run_watchdog() {
     if (const std::uint64_t now = reads_; now != reads) {
       reads = now;
       last_read = monotonic_now();
-    } else if (monotonic_now() > last_read + pacing(tunnelled_).patience) {
+    } else if (monotonic_now() > last_read + pacing::patience) {
       if (!reading_) hand_back(Kind::handed_back);
       dozing_ = true;
       if (reads_ != reads) dozing_ = false;
     }
-    std::this_thread::sleep_for(std::chrono::duration<Seconds>(pacing(tunnelled_).longest_hold));
+    std::this_thread::sleep_for(std::chrono::duration<Seconds>(pacing::longest_hold));
     outbox_.send_gathered();
   }
 }

@@ -1,4 +1,4 @@
-// A worker's side of the stream, on either engine: takes pieces in the order that they were sent,
+// A worker's side of the stream: takes pieces in the order that they were sent,
 // notes each on the StatusBlock before it begins, and sends back the answers.
 //
 // A watchdog thread, which never needs the interpreter, sends the answers that are waiting behind a
@@ -18,6 +18,7 @@ namespace watchbill::pool {
 struct Piece {
   PieceId id = 0;
   GroupId group = 0;
+  DefinitionId state = 0;
   bool brief = false;
   Record arguments{};
   std::shared_ptr<void> owner;  // of the arguments
@@ -28,8 +29,8 @@ struct Piece {
 class Runner {
  public:
   virtual ~Runner() = default;
-  virtual void define(GroupId group, std::string_view definition) = 0;
-  virtual void forget(GroupId group) = 0;
+  virtual void define(DefinitionId id, std::string_view bytes) = 0;
+  virtual void forget(DefinitionId id) = 0;
   // Appends a value or a `raised` record. Returns false if no other piece should run here.
   virtual bool run(const Piece& piece, Packed& answer) = 0;
   // Called before the thread may wait, so that it holds no lock meanwhile.
@@ -38,7 +39,7 @@ class Runner {
 
 class WorkerLoop {
  public:
-  WorkerLoop(Descriptor socket, StatusBlock& status_block, int threads, bool tunnelled);
+  WorkerLoop(Descriptor socket, StatusBlock& status_block, int threads);
   ~WorkerLoop();
 
   // Each of the worker's threads calls this with its own number. Returns when the driver hangs up.
@@ -61,7 +62,6 @@ class WorkerLoop {
   Descriptor socket_;
   StatusBlock& status_block_;
   const bool threaded_;
-  const bool tunnelled_;
 
   std::mutex taking_;  // these two are locked only if `threaded_`
   std::mutex answering_;
@@ -70,7 +70,6 @@ class WorkerLoop {
   std::string grant_;
   Polling polling_;
   bool worth_polling_ = false;
-  bool unrelayed_ = false;
   Outbox outbox_;
 
   std::atomic<std::uint64_t> claims_ = 0;

@@ -27,7 +27,11 @@ struct Limits {
   bool declared = false;  // whether that is a limit
   MiB shared_inputs = 0;  // booked apart, so not counted against it
   Seconds stop_patience = 0;  // how long it may stay stopped by a signal
-  FIELDS(Limits, memory, declared, shared_inputs, stop_patience)
+  ProcessId companion{};      // another process on the node, whose memory counts with its own
+  // A pool step's driver may use whatever its workers leave of the step's declared total.
+  MiB total = 0;       // of a driver
+  ProcessId driver{};  // of a worker
+  FIELDS(Limits, memory, declared, shared_inputs, stop_patience, companion, total, driver)
 };
 
 struct Fork {
@@ -43,9 +47,8 @@ struct Fork {
 struct WatchRanks {
   ProcessId process{};
   std::string marker;
-  ProcessId companion{};
   Limits limits;
-  MESSAGE(WatchRanks, process, marker, companion, limits)
+  MESSAGE(WatchRanks, process, marker, limits)
 };
 
 struct Kill {
@@ -74,7 +77,8 @@ struct Relay {
 struct Hello {
   NodeIdentity identity;
   std::string address;
-  MESSAGE(Hello, identity, address)
+  std::string scheduler_address;  // as seen from there
+  MESSAGE(Hello, identity, address, scheduler_address)
 };
 
 struct HardwareFound {

@@ -66,7 +66,7 @@ void run_launched_resident(const Interpreter& python, const std::string& invitat
       throw Refusal(fmt::format("could not read the run's key from '{}'", invitation_file));
     }
     const auto joined = join(loop, Json::parse(*text).get<Invitation>());
-    joined.channel->send(wire::Hello{identity, joined.own_address});
+    joined.channel->send(wire::Hello{identity, joined.own_address, joined.peer_address});
     return joined.channel;
   });
 }

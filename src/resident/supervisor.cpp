@@ -70,9 +70,7 @@ void Supervisor::obey(wire::ToResident order) {
             [this](wire::Fork& each) { fork(each); }, [this](wire::Kill& each) { kill(each); },
             [this](wire::Relay& each) { relay(each); },
             [this](wire::WatchRanks& watch) {
-              WatchedTree& ranks = admit(watch.process, watch.limits);
-              ranks.marker = watch.marker;
-              ranks.companion = watch.companion;
+              admit(watch.process, watch.limits).marker = watch.marker;
             }},
       order);
 }
@@ -98,8 +96,11 @@ void Supervisor::settle_in(const wire::Welcome& welcome) {
 WatchedTree& Supervisor::admit(ProcessId process, const wire::Limits& limits) {
   if (sample_interval_ == 0)
     sampler_.after(sample_interval_ = shortest_interval, [this] { sample(); });
-  return trees_[process] = {.memory = limits.memory,
+  return trees_[process] = {.companion = limits.companion,
+                            .driver = limits.driver,
+                            .memory = limits.memory,
                             .declared = limits.declared,
+                            .total = limits.total,
                             .allowances = {.shared_inputs = limits.shared_inputs * 1024},
                             .stop_patience = limits.stop_patience};
 }

@@ -48,18 +48,22 @@ std::vector<wire::Kill> judge(const WatchedTrees& trees, MiB node_memory, bool m
   const WatchedTrees::value_type* greediest = nullptr;
   MiB greatest_excess = 0;
   bool relief_is_coming = false;
+  std::map<ProcessId, KiB> taken_by_workers;
+  for (const auto& [process, tree] : trees) taken_by_workers[tree.driver] += tree.taken;
   for (const auto& entry : trees) {
     const WatchedTree& tree = entry.second;
     const auto companion = trees.find(tree.companion);
     const MiB taken = to_mib(tree.taken + (companion == trees.end() ? 0 : companion->second.taken));
     const MiB excess = tree.memory == 0 ? 0 : taken - tree.limit();
+    const MiB with_workers = taken + to_mib(taken_by_workers[entry.first]);
     if (!tree.cause.empty()) {
       relief_is_coming |= tree.cause == "memory";
-    } else if (tree.declared && excess > 0) {
+    } else if (tree.declared && excess > 0 && with_workers > tree.total) {
       relief_is_coming = true;
       kills.push_back({entry.first, "memory",
                        fmt::format("ran out of memory: it reached {}, and its declared limit is {}",
-                                   format_size(taken), format_size(tree.limit()))});
+                                   format_size(with_workers),
+                                   format_size(std::max(tree.total, tree.limit())))});
     } else if (tree.stopped_for > tree.stop_patience) {
       kills.push_back({entry.first, "signal", "was stopped by SIGSTOP and not continued"});
     } else if (excess > greatest_excess) {

@@ -15,12 +15,14 @@ namespace watchbill {
 struct WatchedTree {
   pid_t pid = 0;          // 0 until it is forked, and for ranks
   std::string marker;     // ranks only
-  ProcessId companion{};  // ranks only: their step's own process, whose memory counts with theirs
+  ProcessId companion{};  // this, `driver` and `total` are as in wire::Limits
+  ProcessId driver{};
   const StatusBlock* status_block = nullptr;
   std::size_t status_block_position = 0;
 
   MiB memory = 0;         // what is booked for it; 0: nothing, and it is never killed for memory
   bool declared = false;  // whether that is a limit
+  MiB total = 0;
   Allowances allowances;
   Seconds stop_patience = 0;
 

@@ -29,6 +29,12 @@ std::optional<MiB> Lease::memory_per_worker() const {
   return slots_.begin()->second.share.memory;
 }
 
+MiB Lease::total_memory() const {
+  const auto part = memory_per_worker();  // which was rounded down
+  if (!part) return 0;
+  return std::min(step_.request.memory->target, (*part + 1) * (request_.workers.target + 1));
+}
+
 wire::LeaseTerms Lease::terms() {
   wire::LeaseTerms terms{.engine = engine_name(engine_),
                          .workers = request_.workers.target,
@@ -50,7 +56,8 @@ wire::LeaseTerms Lease::terms() {
   return terms;
 }
 
-void Lease::open() {
+void Lease::open(ProcessId driver) {
+  driver_ = driver;
   phase_ = Phase::open;
   opened_at_ = monotonic_now();
   std::set<std::string> nodes;
@@ -92,11 +99,14 @@ void Lease::hear_driver(const Json& message) {
   } else if (const auto waiting = wire::as<wire::Stuck>(message)) {
     stuck_ = waiting->stuck;
   } else if (const auto dask = wire::as<wire::UseDask>(message)) {
-    dask_wanted_ = frozen_ = dask->wanted;
-    run_.tell_scheduler(LeaseFrozen{id_, frozen_});
-    renew_dask_workers();
+    if (!dask->scratch) return end_dask_block();
+    run_.tell_scheduler(LeaseFrozen{id_, true});
+    after_freezing_.after(0, [this, scratch = *dask->scratch] { begin_dask_block(scratch); });
+  } else if (auto question = wire::as<wire::AskDigests>(message)) {
+    find_digests(std::move(*question));
   } else if (const auto returned = wire::as<wire::ReturnWorker>(message)) {
-    if (const auto id = slot_of(returned->worker)) dismiss(*id, Slot::Fate::go_back);
+    const auto fate = returned->replace ? Slot::Fate::retire : Slot::Fate::go_back;
+    if (const auto id = slot_of(returned->worker)) dismiss(*id, fate);
   } else if (const auto kill = wire::as<wire::KillWorker>(message)) {
     const auto id = slot_of(kill->worker);
     if (id) run_.processes.kill(*slots_[*id].process, kill->cause, kill->detail);
@@ -107,38 +117,57 @@ std::string Lease::directory() const {
   return run_.plan.work_dir / (request_.outside_driver ? "" : step_.path);
 }
 
-wire::DaskEndpoint Lease::dask_endpoint(NodeId node) {
-  return {run_.residents.node(node).address, run_.residents.key()};
+// Any node will do, since they have all imported the same modules.
+void Lease::find_digests(wire::AskDigests question) {
+  if (slots_.empty() || digester_) return tell_driver_(wire::Digests{});
+  digester_ =
+      run_.processes.start({.entry = "watchbill.pool.state.variables:digests_of",
+                            .spec = wire::DigestSpec{step_.path, std::move(question.variables)},
+                            .share = {.node = slots_.begin()->second.share.node},
+                            .log = step_.log},
+                           nullptr, [this](const ProcessEnd& ending) {
+                             digester_.reset();
+                             wire::Digests answer;
+                             if (ending.returned) ending.value.get_to(answer.digests);
+                             tell_driver_(answer);
+                             finish_closing();
+                           });
+}
+
+void Lease::put_in_slot(ProcessRequest& request, const Slot& slot) const {
+  request.share = slot.share;
+  request.declared = step_.request.memory.has_value();
+  request.threads = request_.cores_per_worker;
+  request.shared = step_.request.shared;
+  request.stop_patience = worker_stop_patience;
+  request.driver = driver_;
 }
 
 void Lease::start_worker(SlotId id) {
   Slot& slot = slots_.at(id);
-  const bool dask = engine_ == Engine::dask;
-  const int earlier = std::exchange(slot.worker, ++workers_started_);
-  slot.generation = dask ? generation_ : 0;
+  slot_of_worker_.push_back(id);
+  const int earlier = std::exchange(slot.worker, static_cast<int>(slot_of_worker_.size()));
   slot.fate = Slot::Fate::stay;
+  if (engine_ == Engine::dask) need_relay(slot.share.node);
 
-  wire::WorkerSpec spec{.step = step_.path,
-                        .directory = directory(),
-                        .outside_driver = request_.outside_driver,
-                        .worker = slot.worker,
-                        .pieces_per_worker = request_.pieces_per_worker,
-                        .cores = static_cast<int>(slot.share.cores.size()),
-                        .memory_mib = slot.share.memory};
-  if (dask) spec.dask = dask_endpoint(slot.share.node);
-  ProcessRequest request{.entry = "watchbill.pool.worker:run_worker",
-                         .spec = std::move(spec),
-                         .share = slot.share,
-                         .declared = step_.request.memory.has_value(),
-                         .threads = request_.cores_per_worker,
-                         .log = step_.log,
-                         .shared = step_.request.shared,
-                         .stop_patience = worker_stop_patience};
-  if (dask) request.imports = {"watchbill.pool.dask_worker"};
+  ProcessRequest request{
+      .entry = "watchbill.pool.worker:run_worker",
+      .spec = wire::WorkerSpec{.step = step_.path,
+                               .directory = directory(),
+                               .outside_driver = request_.outside_driver,
+                               .worker = slot.worker,
+                               .pieces_per_worker = request_.pieces_per_worker,
+                               .cores = static_cast<int>(slot.share.cores.size()),
+                               .memory_mib = slot.share.memory},
+      .log = step_.log};
+  put_in_slot(request, slot);
   slot.process = run_.processes.start(
       std::move(request),
-      [this, id](Json message) {
-        if (const auto ready = wire::as<wire::Listening>(message)) worker_ready(id, ready->contact);
+      [this, &slot](Json message) {
+        if (const auto ready = wire::as<wire::Listening>(message)) {
+          slot.contact = ready->contact;
+          announce(slot);
+        }
         if (message["type"] == "event") record_from_process(run_, step_, std::move(message));
       },
       [this, id](const ProcessEnd& ending) { worker_ended(id, ending); });
@@ -152,41 +181,45 @@ void Lease::start_worker(SlotId id) {
   run_.record(started);
 }
 
-void Lease::worker_ready(SlotId id, const std::string& contact) {
-  Slot& slot = slots_.at(id);
-  if (slot.fate != Slot::Fate::stay) return;
-  slot.joined = true;
-  slot.failed_starts = 0;
+// Tells the driver of the worker, once it is listening and can be reached.
+void Lease::announce(Slot& slot) {
+  if (slot.fate != Slot::Fate::stay || slot.joined || slot.contact.empty()) return;
   const Node& node = run_.residents.node(slot.share.node);
-  tell_driver_(wire::WorkerJoined{
-      .worker = slot.worker_id(),
-      .engine = engine_name(slot.generation == 0 ? Engine::embedded : Engine::dask),
-      .node = node.name,
-      .cpus = cpus_of(node.hardware, slot.share.cores),
-      .gpus = run_.processes.gpu_devices(slot.share),
-      .contact = contact});
+  wire::WorkerJoined joined{.worker = slot.worker_id(),
+                            .node = node.name,
+                            .cpus = cpus_of(node.hardware, slot.share.cores),
+                            .gpus = run_.processes.gpu_devices(slot.share),
+                            .contact = slot.contact};
+  if (engine_ == Engine::dask) {
+    const auto relay = relays_.find(slot.share.node);
+    if (relay == relays_.end() || relay->second.empty()) return;
+    joined.relay = relay->second;
+  }
+  set_joined(slot, true);
+  slot.failed_starts = 0;
+  tell_driver_(joined);
   if (!start_seconds_ && all_joined()) start_seconds_ = monotonic_now() - opened_at_;
-  announce_dask();
+}
+
+void Lease::set_joined(Slot& slot, bool joined) {
+  if (std::exchange(slot.joined, joined) != joined) joined ? ++joined_ : --joined_;
 }
 
 void Lease::worker_ended(SlotId id, const ProcessEnd& ending) {
   Slot& slot = slots_.at(id);
   slot.process.reset();
+  slot.contact.clear();
   slot.peak = std::max(slot.peak, ending.peak);
   if (slot.fate == Slot::Fate::stay) {
     report_loss(slot, ending);
   } else {
     run_.record(events::WorkerReturned{step_.path, slot.worker});
-    if (slot.fate == Slot::Fate::retire && slot.joined) {
-      tell_driver_(wire::WorkerRetired{slot.worker_id()});
-    }
   }
-  slot.joined = false;
+  set_joined(slot, false);
 
   if (slot.fate == Slot::Fate::go_back || slot.draining || ending.cause == "node_lost") {
     vacate(id);
-  } else if (slot.fate == Slot::Fate::retire ||
-             ((!frozen_ || dask_wanted_) && slot.failed_starts < most_failed_starts)) {
+  } else if (slot.failed_starts < most_failed_starts) {
     start_worker(id);
   }
 }
@@ -194,10 +227,7 @@ void Lease::worker_ended(SlotId id, const ProcessEnd& ending) {
 void Lease::report_loss(Slot& slot, const ProcessEnd& ending) {
   const auto& node = run_.residents.node(slot.share.node).name;
   const auto detail = ending.account();
-  ++workers_lost_;
-  const auto running = ending.status_block.value_or(wire::LastStatus{}).running;
-  run_.record(events::WorkerLost{
-      step_.path, slot.worker, node, ending.cause, detail, {running.begin(), running.end()}});
+  record_loss(slot.worker, slot.share.node, ending);
   if (slot.joined) {
     tell_driver_(
         wire::WorkerLoss{slot.worker_id(), node, ending.cause, detail, ending.status_block});
@@ -208,16 +238,23 @@ void Lease::report_loss(Slot& slot, const ProcessEnd& ending) {
       fail(fmt::format("no worker could be started on {}: the last {}", node, detail));
     }
   }
-  // Dask would quietly compute again whatever the worker held.
-  if (frozen_ && !dask_wanted_ && dask_scheduler_) {
-    write_off_dask_scheduler();
-    run_.processes.kill(*dask_scheduler_, "cancelled", "was ended after a worker was lost");
-  }
+}
+
+void Lease::record_loss(int worker, NodeId node, const ProcessEnd& ending) {
+  ++workers_lost_;
+  const auto running = ending.status_block.value_or(wire::LastStatus{}).running;
+  run_.record(events::WorkerLost{step_.path,
+                                 worker,
+                                 run_.residents.node(node).name,
+                                 ending.cause,
+                                 ending.account(),
+                                 {running.begin(), running.end()}});
 }
 
 void Lease::dismiss(SlotId id, Slot::Fate fate) {
   Slot& slot = slots_.at(id);
   slot.fate = std::max(slot.fate, fate);
+  set_joined(slot, false);
   if (slot.process) return run_.processes.kill(*slot.process, "cancelled", "was dismissed");
   if (slot.fate == Slot::Fate::go_back) return vacate(id);
   start_worker(id);
@@ -230,24 +267,17 @@ void Lease::vacate(SlotId id) {
   if (slot.draining && run_.residents.node(slot.share.node).channel) {
     run_.tell_scheduler(WorkerReturned{id_, id});
   }
-  announce_dask();
   finish_closing();
 }
 
 std::optional<SlotId> Lease::slot_of(WorkerId worker) const {
-  for (const auto& [id, slot] : slots_) {
-    if (slot.worker_id() == worker && slot.process) return id;
-  }
-  return std::nullopt;
+  const auto found = slots_.find(slot_of_worker_.at(index(worker) - 1));
+  if (found == slots_.end()) return std::nullopt;
+  const bool is_there = found->second.worker_id() == worker && found->second.process;
+  return is_there ? std::optional(found->first) : std::nullopt;
 }
 
-bool Lease::all_joined() const {
-  return std::ranges::all_of(slots_, [](const auto& entry) {
-    return entry.second.joined && entry.second.fate == Slot::Fate::stay;
-  });
-}
-
-bool Lease::stuck() const { return stuck_ && phase_ == Phase::open && (frozen_ || all_joined()); }
+bool Lease::stuck() const { return stuck_ && phase_ == Phase::open && all_joined(); }
 
 void Lease::give_no_more() {
   stuck_ = false;
@@ -263,13 +293,20 @@ void Lease::close(Action closed) {
   closing_at_ = monotonic_now();
   run_.tell_scheduler(LeaseFrozen{id_, false});
   run_.tell_scheduler(DemandChanged{id_, 0});
-  if (dask_scheduler_) run_.processes.kill(*dask_scheduler_, "cancelled", "was dismissed");
+  if (digester_) run_.processes.kill(*digester_, "cancelled", "was dismissed");
+  if (relay_cluster_) {
+    relay_cluster_->close([this] {
+      relay_cluster_.reset();
+      finish_closing();
+    });
+  }
   for (const auto& entry : std::map(slots_)) dismiss(entry.first, Slot::Fate::go_back);
-  finish_closing();
+  end_dask_block();
 }
 
 void Lease::finish_closing() {
-  if (phase_ != Phase::closing || !slots_.empty() || dask_scheduler_) return;
+  if (phase_ != Phase::closing || !slots_.empty()) return;
+  if (relay_cluster_ || block_cluster_ || digester_) return;
   phase_ = Phase::closed;
   cost_.start_seconds = start_seconds_.value_or(closing_at_ - opened_at_);
   cost_.stop_seconds = monotonic_now() - closing_at_;

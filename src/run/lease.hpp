@@ -4,13 +4,13 @@
 
 #include <map>
 
-#include "run/context.hpp"
+#include "run/dask_cluster.hpp"
 
 namespace watchbill {
 
 class Lease {
  public:
-  // `driver_node` is where Dask's scheduler goes, if one is needed.
+  // `driver_node` is unset for a wb.Pool, whose caller is on this host.
   Lease(RunContext& run, StepId step, Engine engine, std::optional<NodeId> driver_node,
         TellProcess tell_driver);
 
@@ -19,7 +19,7 @@ class Lease {
   void drain(SlotId id);
 
   [[nodiscard]] wire::LeaseTerms terms();
-  void open();
+  void open(ProcessId driver);  // which is 0 for a wb.Pool
 
   void hear_driver(const Json& message);
 
@@ -30,6 +30,8 @@ class Lease {
   // Ends every process, records the cost, and calls back.
   void close(Action closed);
 
+  // What the step declared, or as much of that as it was given. 0 if it declared nothing.
+  [[nodiscard]] MiB total_memory() const;
   // The most that its workers can have held at once.
   [[nodiscard]] MiB peak_memory() const;
   [[nodiscard]] Seconds core_seconds() const { return core_seconds_; }  // of slots that are vacated
@@ -40,8 +42,8 @@ class Lease {
     Seconds since = 0;
     int worker = 0;  // the latest to be started in it
     std::optional<ProcessId> process;
-    int generation = 0;  // of the Dask scheduler that the worker belongs to; 0: embedded
-    bool joined = false;
+    std::string contact;  // once the worker is listening
+    bool joined = false;  // the driver has been told of it
     bool draining = false;
     enum class Fate { stay, retire, go_back } fate = Fate::stay;
     int failed_starts = 0;
@@ -51,26 +53,31 @@ class Lease {
   };
 
   void start_worker(SlotId id);
-  void worker_ready(SlotId id, const std::string& contact);
+  void put_in_slot(ProcessRequest& request, const Slot& slot) const;
+  void announce(Slot& slot);
   void worker_ended(SlotId id, const ProcessEnd& ending);
   void report_loss(Slot& slot, const ProcessEnd& ending);
+  void record_loss(int worker, NodeId node, const ProcessEnd& ending);
+  void find_digests(wire::AskDigests question);
   void dismiss(SlotId id, Slot::Fate fate);
   void vacate(SlotId id);
   [[nodiscard]] std::optional<SlotId> slot_of(WorkerId worker) const;
-  [[nodiscard]] bool all_joined() const;
+  [[nodiscard]] bool all_joined() const { return joined_ == slots_.size(); }
+  void set_joined(Slot& slot, bool joined);
 
-  void need_dask_scheduler();
-  void dask_scheduler_ended(const ProcessEnd& ending);
-  void write_off_dask_scheduler();
-  void renew_dask_workers();
-  void announce_dask();
+  // In lease_dask.cpp.
+  [[nodiscard]] ProcessRequest dask_request(const char* entry, NodeId node, std::string name) const;
+  void need_relay(NodeId node);
+  void relay_ended(NodeId node, const ProcessEnd& ending);
+  void begin_dask_block(const std::string& scratch);
+  void lose_dask_block(NodeId node, const ProcessEnd& ending);
+  void end_dask_block();
 
   void fail(const std::string& error);
   void finish_closing();
-  [[nodiscard]] std::optional<MiB> memory_per_worker()
-      const;  // its limit, unless none was declared
+  // A worker's limit, unless no memory was declared.
+  [[nodiscard]] std::optional<MiB> memory_per_worker() const;
   [[nodiscard]] std::string directory() const;
-  [[nodiscard]] wire::DaskEndpoint dask_endpoint(NodeId node);
 
   RunContext& run_;
   StepId id_;
@@ -81,17 +88,18 @@ class Lease {
   TellProcess tell_driver_;
 
   std::map<SlotId, Slot> slots_;
-  int workers_started_ = 0;
+  std::vector<SlotId> slot_of_worker_;  // of each that has been started, in order
+  std::size_t joined_ = 0;
+  ProcessId driver_{};
+  std::optional<ProcessId> digester_;
   enum class Phase { admitted, open, closing, closed } phase_ = Phase::admitted;
   bool stuck_ = false;
-  bool frozen_ = false;
   std::vector<Action> on_closed_;
 
-  std::optional<ProcessId> dask_scheduler_;
-  std::string dask_address_;  // empty until the scheduler is ready
-  int generation_ = 1;
-  bool dask_wanted_ = false;
-  bool dask_written_off_ = false;
+  std::unique_ptr<DaskCluster> relay_cluster_;
+  std::map<NodeId, std::string> relays_;  // the contact of each; empty until it is ready
+  std::unique_ptr<DaskCluster> block_cluster_;
+  Timer after_freezing_{run_.loop};
 
   wire::LeaseCost cost_;
   Seconds opened_at_ = 0;

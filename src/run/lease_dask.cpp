@@ -1,66 +1,108 @@
-// The part of a lease that only pool.dask() needs: a Dask scheduler, and workers that have served
-// no other.
+// The parts of a lease that run on Dask: the relays through which its driver reaches other nodes,
+// and the cluster of a pool.dask() block.
+#include <fmt/format.h>
+
 #include "run/lease.hpp"
 
 namespace watchbill {
 
-void Lease::need_dask_scheduler() {
-  if (dask_scheduler_ || slots_.empty()) return;
-  const bool with_driver = driver_node_ && run_.residents.node(*driver_node_).channel;
-  // It books nothing, and borrows the workers' cores.
-  Share share{.node = with_driver ? *driver_node_ : slots_.begin()->second.share.node};
-  for (const auto& [id, slot] : slots_) {
-    if (slot.share.node != share.node) continue;
-    share.cores.insert(share.cores.end(), slot.share.cores.begin(), slot.share.cores.end());
+// It books nothing, and so may run on any of its node's cores.
+ProcessRequest Lease::dask_request(const char* entry, NodeId node, std::string name) const {
+  return {.entry = entry,
+          .spec = wire::DaskSpec{.step = step_.path,
+                                 .directory = directory(),
+                                 .outside_driver = request_.outside_driver,
+                                 .name = std::move(name)},
+          .share = {.node = node},
+          .log = step_.log};
+}
+
+void Lease::need_relay(NodeId node) {
+  if (!relay_cluster_) {
+    relay_cluster_ = std::make_unique<DaskCluster>(
+        run_, driver_node_,
+        dask_request("watchbill.pool.dask.relay:run_gateway", driver_node_.value_or(node), ""),
+        [this](const ProcessEnd& ending) {
+          fail("the Dask scheduler that joins its nodes " + ending.account());
+        });
   }
-  dask_scheduler_ = run_.processes.start(
-      {.entry = "watchbill.pool.dask_scheduler:run_scheduler",
-       .spec = wire::DaskSchedulerSpec{step_.path, directory(), dask_endpoint(share.node)},
-       .share = share,
-       .log = step_.log},
-      [this](const Json& message) {
-        const auto ready = wire::as<wire::Listening>(message);
-        if (!ready) return;
-        dask_address_ = ready->contact;
-        announce_dask();
+  if (!relays_.try_emplace(node).second) return;
+  relay_cluster_->add_worker(
+      dask_request("watchbill.pool.dask.relay:run_relay", node, ""),
+      [this, node](const std::string& contact) {
+        relays_[node] = contact;
+        for (auto& [id, slot] : slots_) {
+          if (slot.share.node == node) announce(slot);
+        }
       },
-      [this](const ProcessEnd& ending) { dask_scheduler_ended(ending); });
+      [this, node](const ProcessEnd& ending) { relay_ended(node, ending); });
 }
 
-// It ends itself when a worker is lost, and the driver hears of that loss instead.
-void Lease::dask_scheduler_ended(const ProcessEnd& ending) {
-  const bool expected = dask_written_off_;
-  write_off_dask_scheduler();
-  dask_written_off_ = false;
-  dask_scheduler_.reset();
-  if (phase_ != Phase::open) return finish_closing();
-  if (!dask_wanted_) return;
-  if (!expected) return fail("Dask's scheduler " + ending.account());
-  renew_dask_workers();
-}
-
-// The driver may ask for Dask again before this scheduler's end has been reported.
-void Lease::write_off_dask_scheduler() {
-  if (std::exchange(dask_written_off_, true)) return;
-  dask_address_.clear();
-  ++generation_;
-}
-
-void Lease::renew_dask_workers() {
-  engine_ = Engine::dask;
-  for (const auto& [id, slot] : std::map(slots_)) {
-    if (!slot.process || slot.generation != generation_) dismiss(id, Slot::Fate::retire);
+// The node's workers are cut off, so they are replaced, and their replacements start a new relay.
+void Lease::relay_ended(NodeId node, const ProcessEnd& ending) {
+  tell_driver_(wire::RelayLost{relays_.extract(node).mapped()});
+  const auto detail = "was ended because the Dask worker of its node " + ending.account();
+  for (auto& [id, slot] : slots_) {
+    if (slot.share.node != node || !slot.process) continue;
+    slot.contact.clear();
+    run_.processes.kill(*slot.process, "signal", detail);
   }
-  if (dask_wanted_) need_dask_scheduler();
-  announce_dask();
 }
 
-void Lease::announce_dask() {
-  if (!dask_wanted_ || dask_address_.empty() || !all_joined()) return;
-  dask_wanted_ = false;
-  wire::DaskReady ready{dask_address_};
-  for (const auto& [id, slot] : slots_) ready.workers.push_back(slot.worker);
-  tell_driver_(ready);
+// Each slot gets a Dask worker, which shares its cores and its memory limit with the pool's own.
+void Lease::begin_dask_block(const std::string& scratch) {
+  if (phase_ != Phase::open || slots_.empty()) return;
+  const NodeId home = driver_node_.value_or(slots_.begin()->second.share.node);
+  const auto request_for = [&](const char* entry, NodeId node, std::string name) {
+    ProcessRequest request = dask_request(entry, node, std::move(name));
+    std::get<wire::DaskSpec>(request.spec).scratch = scratch;
+    return request;
+  };
+  block_cluster_ = std::make_unique<DaskCluster>(
+      run_, home, request_for("watchbill.pool.dask.cluster:run_scheduler", home, ""),
+      [this, home](const ProcessEnd& ending) { lose_dask_block(home, ending); });
+
+  const auto unready = std::make_shared<int>();
+  for (const auto& [id, slot] : slots_) {
+    if (slot.draining) continue;
+    const NodeId node = slot.share.node;
+    ProcessRequest request =
+        request_for("watchbill.pool.dask.cluster:run_worker", node,
+                    fmt::format("{}-{}", run_.residents.node(node).name, slot.worker));
+    auto& spec = std::get<wire::DaskSpec>(request.spec);
+    spec.threads = request_.pieces_per_worker;
+    spec.memory_mib = slot.share.memory;
+    put_in_slot(request, slot);
+    request.companion = slot.process.value_or(ProcessId{});
+    ++*unready;
+    block_cluster_->add_worker(
+        std::move(request),
+        [this, unready](const std::string&) {
+          if (--*unready == 0) tell_driver_(wire::DaskReady{block_cluster_->address()});
+        },
+        [this, node, worker = slot.worker](const ProcessEnd& ending) {
+          if (ending.cause != "node_lost") record_loss(worker, node, ending);
+          lose_dask_block(node, ending);
+        });
+  }
+}
+
+void Lease::lose_dask_block(NodeId node, const ProcessEnd& ending) {
+  tell_driver_(wire::DaskLost{{.node = run_.residents.node(node).name,
+                               .cause = ending.cause,
+                               .detail = ending.account(),
+                               .status_block = ending.status_block}});
+}
+
+void Lease::end_dask_block() {
+  after_freezing_.cancel();
+  const auto ended = [this] {
+    block_cluster_.reset();
+    if (phase_ != Phase::open) return finish_closing();
+    run_.tell_scheduler(LeaseFrozen{id_, false});
+    tell_driver_(wire::DaskClosed{});
+  };
+  block_cluster_ ? block_cluster_->close(ended) : ended();
 }
 
 }  // namespace watchbill

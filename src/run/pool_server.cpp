@@ -26,6 +26,16 @@ Plan plan_for(const StartPool& request, const Allocation& allocation, const Path
   PoolRequest& pool = *plan.steps.front().request.pool;
   pool.outside_driver = true;
   pool.driver_node = allocation.own_node;
+  if (request.fills) {
+    const auto own_cores = static_cast<int>(probe_hardware({}).cores.size());
+    int workers = 0;
+    for (const auto& [name, allowance] : allocation.nodes) {
+      // A node that the batch system has not sized is taken to be like this one.
+      const int cores = allowance.cpus.value_or(own_cores);
+      workers += cores / pool.cores_per_worker;
+    }
+    pool.workers.target = std::max(workers, pool.workers.minimum);
+  }
   return plan;
 }
 

@@ -14,7 +14,8 @@ struct StartPool {
   Json step;                         // this and `shared` are as they would be in a plan
   Json shared;
   Pretence pretence;
-  MESSAGE(StartPool, path, preload, step, shared, pretence)
+  bool fills = false;  // it wants as many workers as the allocation holds, whatever `step` says
+  MESSAGE(StartPool, path, preload, step, shared, pretence, fills)
 };
 
 // Reads the caller's request from the socket, and exits when the caller says so or is gone.

@@ -1,6 +1,11 @@
 #include "run/processes.hpp"
 
 #include <fmt/format.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "base/process_tree.hpp"
+#include "base/refusal.hpp"
 
 namespace watchbill {
 namespace {
@@ -29,10 +34,45 @@ ProcessId Processes::start(ProcessRequest request, OnMessage on_message, OnEnd o
   return id;
 }
 
+ProcessId Processes::start_here(const Interpreter& python, ProcessRequest request,
+                                OnMessage on_message, OnEnd on_end) {
+  auto [ours, theirs] = socket_pair();
+  const pid_t pid = checked(python.fork(), "forking");
+  if (pid == 0) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    reset_signals();
+    close_other_descriptors(theirs.get());
+    const wire::ProcessStart start{request.entry, std::move(request.spec), {}, theirs.get()};
+    try {
+      python.call("watchbill.process.place:run_process", start);
+    } catch (const Refusal&) {
+      _exit(1);
+    }
+    _exit(0);
+  }
+  const auto id = static_cast<ProcessId>(++started_);
+  processes_[id] = {.on_message = std::move(on_message), .on_end = std::move(on_end), .pid = pid};
+  local_channel(loop_, std::move(ours))
+      ->listen([this, id](Json message) { heard({id, std::move(message)}); },
+               [this, id](const std::string&) { reap(id); });
+  return id;
+}
+
+void Processes::reap(ProcessId id) {
+  const pid_t pid = processes_.at(id).pid;
+  int status = 0;
+  ::kill(pid, SIGKILL);
+  TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
+  end(id, {WIFSIGNALED(status) ? "signal" : "exit", describe_exit(status), status, pid});
+}
+
 ProcessId Processes::watch(const std::string& marker, const Share& share, bool declared,
                            ProcessId companion, OnEnd on_end) {
   const ProcessId id = add(share.node, nullptr, std::move(on_end));
-  residents_.send(share.node, wire::WatchRanks{id, marker, companion, {share.memory, declared}});
+  residents_.send(
+      share.node,
+      wire::WatchRanks{
+          id, marker, {.memory = share.memory, .declared = declared, .companion = companion}});
   return id;
 }
 
@@ -63,17 +103,17 @@ std::vector<std::string> Processes::gpu_devices(const Share& share) const {
 wire::Fork Processes::fork_order(ProcessId id, ProcessRequest request) const {
   const Share& share = request.share;
   const Node& node = residents_.node(share.node);
-  const auto* const step = std::get_if<wire::StepSpec>(&request.spec);
   wire::ProcessSetup setup{.node = node.name,
                            .cpus = cpus_of(node.hardware, share.cores),
                            .gpus = gpu_devices(share),
                            .threads = request.threads,
                            .environment = gpu_mask(node.hardware.gpus, share.gpus),
                            .log = request.log,
-                           .fresh_log = step != nullptr && !step->serial};
+                           .fresh_log = request.fresh_log};
   wire::Fork order{.process = id,
                    .start = {request.entry, std::move(request.spec), std::move(setup)},
-                   .limits = {share.memory, request.declared, 0, request.stop_patience},
+                   .limits = {share.memory, request.declared, 0, request.stop_patience,
+                              request.companion, request.total, request.driver},
                    .imports = std::move(request.imports)};
   order.imports.push_back(request.entry.substr(0, request.entry.find(':')));
   for (const SharedId shared : request.shared) {
@@ -90,7 +130,7 @@ void Processes::load(NodeId node, SharedId shared, const ProcessRequest& wanted_
   const SharedInput& input = plan_.shared[index(shared)];
   ProcessRequest request{
       .entry = "watchbill.process.shared_values:run_loader",
-      .spec = wire::LoaderSpec{input.key, input.name, input.recipe},
+      .spec = wire::LoaderSpec{input.key, input.name, input.recipe, input.recipe_file},
       .share = {.node = node, .cores = wanted_by.share.cores, .memory = 2 * input.memory},
       .log = wanted_by.log};
   const auto loaded = [this, node, shared, &input,
@@ -132,6 +172,7 @@ void Processes::kill(ProcessId id, const std::string& cause, const std::string& 
   if (std::exchange(found->second.waiting, std::nullopt)) {
     return end_soon(id, {.cause = cause, .detail = detail});
   }
+  if (found->second.pid != 0) return void(::kill(found->second.pid, SIGKILL));
   residents_.send(found->second.node, wire::Kill{id, cause, detail});
 }
 
@@ -175,7 +216,7 @@ void Processes::end(ProcessId id, ProcessEnd ending) {
 std::vector<ProcessId> Processes::on_node(NodeId node) const {
   std::vector<ProcessId> ids;
   for (const auto& [id, process] : processes_) {
-    if (process.node == node) ids.push_back(id);
+    if (process.node == node && process.pid == 0) ids.push_back(id);
   }
   return ids;
 }

@@ -16,9 +16,13 @@ struct ProcessRequest {
   bool declared = false;  // whether the share's memory is a limit
   int threads = 1;
   Path log;
+  bool fresh_log = false;            // whether the process is to empty it first
   std::vector<SharedId> shared;      // loaded on the node before it starts
   std::vector<std::string> imports;  // for the fork server, besides the entry's module
   Seconds stop_patience = 10;        // how long it may stay stopped by a signal
+  ProcessId companion{};             // this and the next two are as in wire::Limits
+  MiB total = 0;
+  ProcessId driver{};
 };
 
 struct ProcessEnd {
@@ -48,6 +52,10 @@ class Processes {
   // `on_end` is called exactly once, and never from within a call made here by its owner.
   ProcessId start(ProcessRequest request, OnMessage on_message, OnEnd on_end);
 
+  // The same in a fork of this process, for what must run beside a wb.Pool's caller.
+  ProcessId start_here(const Interpreter& python, ProcessRequest request, OnMessage on_message,
+                       OnEnd on_end);
+
   // Counts the processes on the share's node that carry this marker against its memory. They end
   // by `kill`, or by passing the limit, which they share with `companion` if it is on that node.
   ProcessId watch(const std::string& marker, const Share& share, bool declared, ProcessId companion,
@@ -74,6 +82,7 @@ class Processes {
     std::optional<ProcessRequest> waiting;  // for its shared inputs
     std::vector<Json> unsent;
     std::optional<wire::EntryResult> result;
+    pid_t pid = 0;  // only if it was started here, on no resident's node
   };
   struct Load {
     ProcessId loader{};
@@ -83,6 +92,7 @@ class Processes {
 
   ProcessId add(NodeId node, OnMessage on_message, OnEnd on_end);
   void fork_when_loaded(ProcessId id);
+  void reap(ProcessId id);
   [[nodiscard]] wire::Fork fork_order(ProcessId id, ProcessRequest request) const;
   void load(NodeId node, SharedId shared, const ProcessRequest& wanted_by);
   void end_soon(ProcessId id, ProcessEnd ending);

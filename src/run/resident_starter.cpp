@@ -65,12 +65,12 @@ void ResidentStarter::fork_here(const Interpreter& python) {
     const pid_t pid = checked(python.fork(), "forking a resident");
     if (pid == 0) run_forked_resident(python, std::move(theirs));
     forked_.push_back(pid);
-    on_arrival_(static_cast<NodeId>(node), local_channel(loop_, std::move(ours)), "127.0.0.1");
+    on_arrival_(static_cast<NodeId>(node), local_channel(loop_, std::move(ours)), own_address_);
   }
 }
 
 void ResidentStarter::launch(const Interpreter& python, const ResidentSettings& settings,
-                             const std::string& key, const Path& private_dir) {
+                             const std::string& key, const Path& private_dir, bool passes_output) {
   listener_ =
       std::make_unique<TlsListener>(loop_, key, [this](const auto& channel) { greet(channel); });
   const auto invitation =
@@ -89,7 +89,7 @@ void ResidentStarter::launch(const Interpreter& python, const ResidentSettings& 
       resident_launch(allocation_, {python.executable, "-P", "-m", "watchbill.process",
                                     key_file_.empty() ? Path("-") : key_file_});
   if (key_file_.empty()) command.input = invitation;
-  launcher_output_ = memory_file("launcher");
+  if (!passes_output) launcher_output_ = memory_file("launcher");
   launcher_ = spawn(command, launcher_output_.get(), SIGKILL);
 }
 
@@ -103,6 +103,7 @@ void ResidentStarter::greet(const ChannelPtr& channel) {
                             json_text(hello.identity),
                         "check [parallel] system and parallel_executable");
         }
+        own_address_ = hello.scheduler_address;
         on_arrival_(*node, known.lock(), hello.address);
       },
       [](const std::string&) {});

@@ -32,8 +32,12 @@ class ResidentStarter {
   void fork_here(const Interpreter& python);
 
   // `private_dir` holds the key, for as long as it must, if the launcher cannot carry it.
+  // If it `passes_output`, all that is printed on the nodes goes to our own output.
   void launch(const Interpreter& python, const ResidentSettings& settings, const std::string& key,
-              const Path& private_dir);
+              const Path& private_dir, bool passes_output);
+
+  // The address at which residents reach this host.
+  [[nodiscard]] const std::string& own_address() const { return own_address_; }
 
   // Once all have arrived, nothing listens any more.
   void stop_listening();
@@ -51,6 +55,7 @@ class ResidentStarter {
   Loop& loop_;
   const Allocation& allocation_;
   OnArrival on_arrival_;
+  std::string own_address_ = "127.0.0.1";
   std::vector<pid_t> forked_;
   std::unique_ptr<TlsListener> listener_;
   pid_t launcher_ = 0;

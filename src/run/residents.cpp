@@ -15,10 +15,16 @@ namespace {
 constexpr int beats_in_timeout = 20;
 constexpr Seconds stop_patience = 8;
 
+bool is_for_caller(const Plan& plan) {
+  const auto& pool = plan.steps.front().request.pool;
+  return pool && pool->outside_driver;
+}
+
 // A suite has its nodes to itself, but a wb.Pool may not.
 int cores_to_claim(const Plan& plan) {
-  const auto& pool = plan.steps.front().request.pool;
-  return pool && pool->outside_driver ? pool->workers.target * pool->cores_per_worker : 0;
+  if (!is_for_caller(plan)) return 0;
+  const PoolRequest& pool = *plan.steps.front().request.pool;
+  return pool.workers.target * pool.cores_per_worker;
 }
 
 }  // namespace
@@ -48,7 +54,7 @@ const std::string& Residents::key() {
 
 void Residents::start(const Interpreter& python) {
   if (allocation_.launcher) {
-    starter_.launch(python, settings_, key(), plan_.work_dir);
+    starter_.launch(python, settings_, key(), plan_.work_dir, is_for_caller(plan_));
   } else {
     starter_.fork_here(python);
   }

@@ -49,6 +49,7 @@ class Residents {
 
   [[nodiscard]] const std::vector<Node>& nodes() const { return nodes_; }
   [[nodiscard]] const Node& node(NodeId id) const { return nodes_[index(id)]; }
+  [[nodiscard]] const std::string& own_address() const { return starter_.own_address(); }
 
   // Made on first use, since a run on one node may never need it.
   const std::string& key();

@@ -39,7 +39,7 @@ RunningStep::RunningStep(RunContext& run, StartStep order, ChannelPtr driver)
       placement_(std::move(order.placement)),
       driver_(std::move(driver)) {
   if (!order.engine) return;
-  const auto node = placement_.empty() ? step_.request.pool->driver_node : placement_[0].node;
+  const auto node = driver_ ? std::nullopt : std::optional(placement_[0].node);
   lease_ = std::make_unique<Lease>(run, id_, *order.engine, node,
                                    std::bind_front(&RunningStep::tell, this));
 }
@@ -49,11 +49,12 @@ void RunningStep::begin(const std::string& rerun_reason) {
     tell(lease_->terms());
   } else {
     record_start(rerun_reason);
+    if (!run_.serial && shares_log()) std::ignore = truncate(step_.log.c_str(), 0);
     process_ = run_.processes.start(
         process_request(), [this](Json message) { hear(std::move(message)); },
         [this](const ProcessEnd& ending) { wind_up(ending); });
   }
-  if (lease_) lease_->open();
+  if (lease_) lease_->open(process_.value_or(ProcessId{}));
   if (step_.timeout) {
     timeout_.after(*step_.timeout, [this] {
       cancel("timeout", "it ran past its timeout of " + format_duration(*step_.timeout));
@@ -102,8 +103,10 @@ ProcessRequest RunningStep::process_request() {
           .declared = step_.request.memory.has_value(),
           .threads = step_.request.threads,
           .log = step_.log,
+          .fresh_log = !run_.serial && !shares_log(),
           .shared = step_.request.shared,
-          .imports = std::move(imports)};
+          .imports = std::move(imports),
+          .total = lease_ ? lease_->total_memory() : 0};
 }
 
 void RunningStep::tell(const wire::ToProcess& message) {
@@ -134,7 +137,7 @@ void RunningStep::cancel(const std::string& cause, const std::string& error) {
   cancel_error_ = error;
   if (process_) return run_.processes.kill(*process_, cause, error);
   tell(wire::LeaseFailed{error});
-  if (cause == "interrupted") wind_up({});
+  wind_up({});
 }
 
 void RunningStep::lose_lease(const std::string& reason) {

@@ -28,6 +28,8 @@ class RunningStep {
 
  private:
   [[nodiscard]] ProcessRequest process_request();
+  // Whether loaders or workers may write to its log before its own process has started.
+  [[nodiscard]] bool shares_log() const { return lease_ || !step_.request.shared.empty(); }
   void record_start(const std::string& rerun_reason);
   void tell(const wire::ToProcess& message);
   void wind_up(ProcessEnd ending);

@@ -1,6 +1,7 @@
 // What a lease and its driver say to each other.
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "base/fields.hpp"
@@ -69,12 +70,12 @@ struct LastStatus {
 
 struct WorkerJoined {
   WorkerId worker{};
-  std::string engine;
   std::string node;
   std::vector<int> cpus;
   std::vector<std::string> gpus;
-  std::string contact;
-  MESSAGE(WorkerJoined, worker, engine, node, cpus, gpus, contact)
+  std::string contact;               // on its own node
+  std::optional<std::string> relay;  // on the Dask engine, the driver's contact for that node
+  MESSAGE(WorkerJoined, worker, node, cpus, gpus, contact, relay)
 };
 
 struct WorkerLoss {
@@ -86,10 +87,10 @@ struct WorkerLoss {
   MESSAGE(WorkerLoss, worker, node, cause, detail, status_block)
 };
 
-// The worker was ended so that a Dask worker could take its slot.
-struct WorkerRetired {
-  WorkerId worker{};
-  MESSAGE(WorkerRetired, worker)
+// Nothing more will come through the relay.
+struct RelayLost {
+  std::string relay;
+  MESSAGE(RelayLost, relay)
 };
 
 // The driver is to return the worker once it has finished its pieces.
@@ -103,12 +104,29 @@ struct LeaseFinal {
   MESSAGE(LeaseFinal)
 };
 
-using WorkerNews = std::variant<WorkerLoss, WorkerRetired, Drain, LeaseFinal>;
+using WorkerNews = std::variant<WorkerJoined, WorkerLoss, RelayLost, Drain, LeaseFinal>;
 
+// The address of a Dask scheduler. A driver is told it once the workers have all joined.
 struct DaskReady {
   std::string address;
-  std::vector<int> workers;
-  MESSAGE(DaskReady, address, workers)
+  MESSAGE(DaskReady, address)
+};
+
+// A process of the pool.dask() block has died.
+struct DaskLost {
+  WorkerLoss loss;
+  MESSAGE(DaskLost, loss)
+};
+
+// The block's processes are gone.
+struct DaskClosed {
+  MESSAGE(DaskClosed)
+};
+
+// The answer to AskDigests. A variable that could not be read is left out.
+struct Digests {
+  std::map<std::string, std::string> digests;
+  MESSAGE(Digests, digests)
 };
 
 struct LeaseFailed {
@@ -127,7 +145,8 @@ struct KillWorker {
 
 struct ReturnWorker {
   WorkerId worker{};
-  MESSAGE(ReturnWorker, worker)
+  bool replace = false;  // the driver wants a new worker in its slot
+  MESSAGE(ReturnWorker, worker, replace)
 };
 
 // How many workers the driver could use now.
@@ -142,10 +161,16 @@ struct Stuck {
   MESSAGE(Stuck, stuck)
 };
 
-// A pool.dask() block begins or ends.
+// A pool.dask() block begins, with this directory to spill in. With none, it ends.
 struct UseDask {
-  bool wanted = false;
-  MESSAGE(UseDask, wanted)
+  std::optional<std::string> scratch;
+  MESSAGE(UseDask, scratch)
+};
+
+// Asks what a new worker would find in some large variables, to spare sending it the same values.
+struct AskDigests {
+  std::vector<std::string> variables;  // each as "module:name"
+  MESSAGE(AskDigests, variables)
 };
 
 // The driver asks with its part of the cost. The lease answers with the whole cost, in the same

@@ -60,13 +60,6 @@ struct StepSpec {
   FIELDS(StepSpec, path, payload, serial, log, available, granted, lease)
 };
 
-// Where a Dask server is to listen, and the run's key.
-struct DaskEndpoint {
-  std::string host;
-  std::string key;
-  FIELDS(DaskEndpoint, host, key)
-};
-
 struct WorkerSpec {
   static constexpr auto type_key = "role", type = "worker";
   std::string step;
@@ -76,18 +69,32 @@ struct WorkerSpec {
   int pieces_per_worker = 1;
   int cores = 1;
   MiB memory_mib = 0;
-  std::optional<DaskEndpoint> dask;     // unset on the embedded engine
   std::optional<std::string> start_in;  // set by the check, in place of `directory`
   FIELDS(WorkerSpec, step, directory, outside_driver, worker, pieces_per_worker, cores, memory_mib,
-         dask, start_in)
+         start_in)
 };
 
-struct DaskSchedulerSpec {
-  static constexpr auto type_key = "role", type = "dask_scheduler";
+// A Dask scheduler or worker.
+struct DaskSpec {
+  static constexpr auto type_key = "role", type = "dask";
   std::string step;
   std::string directory;
-  DaskEndpoint dask;
-  FIELDS(DaskSchedulerSpec, step, directory, dask)
+  bool outside_driver = false;
+  std::string name;
+  std::string host;     // to listen at
+  std::string key;      // the run's
+  std::string scratch;  // a directory to spill in; empty if it will hold no data
+  int threads = 1;
+  MiB memory_mib = 0;
+  FIELDS(DaskSpec, step, directory, outside_driver, name, host, key, scratch, threads, memory_mib)
+};
+
+// Answers a driver's AskDigests.
+struct DigestSpec {
+  static constexpr auto type_key = "role", type = "digest";
+  std::string step;
+  std::vector<std::string> variables;
+  FIELDS(DigestSpec, step, variables)
 };
 
 struct LoaderSpec {
@@ -95,11 +102,12 @@ struct LoaderSpec {
   std::string loads;  // the shared input's key
   std::string name;
   Json recipe;
+  std::string recipe_file;
   int descriptor = -1;  // of the memory file to fill, which the fork server makes
-  FIELDS(LoaderSpec, loads, name, recipe, descriptor)
+  FIELDS(LoaderSpec, loads, name, recipe, recipe_file, descriptor)
 };
 
-using ProcessSpec = std::variant<StepSpec, WorkerSpec, DaskSchedulerSpec, LoaderSpec>;
+using ProcessSpec = std::variant<StepSpec, WorkerSpec, DaskSpec, DigestSpec, LoaderSpec>;
 
 // What every forked process applies to itself first, whatever its role.
 struct ProcessSetup {
@@ -138,7 +146,7 @@ struct EntryResult {
   MESSAGE(EntryResult, value, refusal)
 };
 
-// A worker or a Dask scheduler can now be reached.
+// A worker or a Dask server can now be reached.
 struct Listening {
   std::string contact;
   MESSAGE(Listening, contact)
@@ -156,7 +164,8 @@ struct Stop {
   MESSAGE(Stop)
 };
 
-using ToProcess = std::variant<WorkerJoined, WorkerLoss, WorkerRetired, Drain, LeaseFinal,
-                               DaskReady, LeaseFailed, CloseLease, LeaseTerms, Launched, Refused>;
+using ToProcess =
+    std::variant<WorkerJoined, WorkerLoss, RelayLost, Drain, LeaseFinal, DaskReady, DaskLost,
+                 DaskClosed, Digests, LeaseFailed, CloseLease, LeaseTerms, Launched, Refused>;
 
 }  // namespace watchbill::wire

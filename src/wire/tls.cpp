@@ -11,7 +11,6 @@
 
 #include "base/refusal.hpp"
 #include "wire/stream_channel.hpp"
-#include "wire/tls_context.hpp"
 
 namespace watchbill {
 namespace {
@@ -20,6 +19,16 @@ using asio::ip::tcp;
 using TlsChannel = StreamChannel<asio::ssl::stream<tcp::socket>>;
 
 constexpr Seconds handshake_limit = 20;
+
+asio::ssl::context tls_context(const std::string& key) {
+  asio::ssl::context context(asio::ssl::context::tlsv13);
+  context.use_certificate(asio::buffer(key), asio::ssl::context::pem);
+  context.use_private_key(asio::buffer(key), asio::ssl::context::pem);
+  context.add_certificate_authority(asio::buffer(key));
+  context.set_verify_mode(asio::ssl::verify_peer | asio::ssl::verify_fail_if_no_peer_cert);
+  SSL_CTX_set_num_tickets(context.native_handle(), 0);
+  return context;
+}
 
 void tune(tcp::socket& socket) {
   const int yes = 1;
@@ -171,7 +180,8 @@ Joined join(Loop& loop, const Invitation& invitation) {
   auto& socket = channel->stream().next_layer();
   const auto silence_ms = static_cast<unsigned>(invitation.silence * 1000);
   setsockopt(socket.native_handle(), IPPROTO_TCP, TCP_USER_TIMEOUT, &silence_ms, sizeof silence_ms);
-  return {channel, socket.local_endpoint().address().to_string()};
+  return {channel, socket.local_endpoint().address().to_string(),
+          socket.remote_endpoint().address().to_string()};
 }
 
 }  // namespace watchbill

@@ -34,6 +34,7 @@ class TlsListener {
 struct Joined {
   ChannelPtr channel;
   std::string own_address;  // of the interface that worked
+  std::string peer_address;
 };
 
 // Tries every address, with a head start for the better ones, and runs the loop until one answers.

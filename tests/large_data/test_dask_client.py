@@ -51,13 +51,15 @@ def test_a_shuffle_between_workers(pool):
         np.testing.assert_array_equal(columns.compute(), grid)
 
 
-def test_an_embedded_lease_changes_engine_and_still_runs_pieces():
+def test_a_block_leaves_the_pools_own_workers_as_they_were():
     with wb.Pool(2, local_nodes=1, cores_per_node=2) as pool:
-        assert (pool.engine, pool.submit(abs, -1).result()) == ("embedded", 1)
+        worker = pool.submit(os.getpid).result()
         with pool.dask() as client:
             assert len(client.nthreads()) == 2
             assert da.ones(100, chunks=10).sum().compute() == 100
-        assert (pool.engine, pool.submit(abs, -2).result()) == ("dask", 2)
+            ours = list(client.run(os.getpid).values())
+        assert not any(map(psutil.pid_exists, ours))
+        assert (pool.engine, pool.submit(os.getpid).result()) == ("embedded", worker)
 
 
 def test_the_callers_settings_and_client_are_left_as_found(pool):

@@ -1,19 +1,23 @@
 """What the Dask engine opens, writes and spends, beyond the behaviour that both engines share."""
 
+import ast
 import contextlib
 import ctypes
 import os
+import re
 import socket
 import ssl
 import subprocess
 import sys
-import threading
 import time
+from pathlib import Path
 
+import distributed
 import psutil
 import pytest
 
 import watchbill as wb
+from harness import wait_until
 
 TWO_NODES = {"local_nodes": 2, "cores_per_node": 1}
 
@@ -24,9 +28,11 @@ def pool():
         yield pool
 
 
-def workers_of(pool):
-    pids = [pool.options(node=node).submit(os.getpid).result() for node in ("node0", "node1")]
-    return [psutil.Process(pid) for pid in pids]
+def servers_of(pool):
+    """Every process of the pool that listens on a port."""
+    worker = psutil.Process(pool.submit(os.getpid).result())
+    scheduler = worker.parents()[2]  # above its fork server and its resident
+    return [each for each in scheduler.children(recursive=True) if ports_of(each)]
 
 
 def ports_of(process):
@@ -37,9 +43,11 @@ def test_each_server_has_one_port_which_needs_the_key(pool):
     keyless = ssl.create_default_context()
     keyless.check_hostname = False
     keyless.verify_mode = ssl.CERT_NONE
-    workers = workers_of(pool)
+    assert len(servers_of(pool)) == 3  # a scheduler, and a worker for each node
     with pool.dask() as client:
-        for process in [*workers, psutil.Process(client.run_on_scheduler(os.getpid))]:
+        servers = servers_of(pool)
+        assert len(servers) == 6
+        for process in servers:
             (port,) = ports_of(process)
             assert port.ip == "127.0.0.1"
             greeting = b""  # which Dask sends to whoever it lets in
@@ -52,21 +60,57 @@ def test_each_server_has_one_port_which_needs_the_key(pool):
         assert client.submit(abs, -1).result() == 1
 
 
-def test_idle_workers_send_no_heartbeats_and_run_no_monitors(pool):
+def test_idle_servers_send_no_heartbeats_and_run_no_monitors(pool):
     def wakings():
-        return sum(psutil.Process(thread).num_ctx_switches().voluntary for thread in loops)
+        return sum(each.num_ctx_switches().voluntary for each in servers)
 
     def asleep():
         before = wakings()
         time.sleep(1.2)  # longer than the period of Dask's heartbeats and monitors
         return wakings() == before
 
-    with pool.dask() as client:
-        client.submit(abs, 1).result()
-        # Only the event loops: a thread that has run a Dask task looks at its queue once a second.
-        loops = client.run(threading.get_native_id).values()
-    assert len(loops) == 2
-    assert any(asleep() for _ in range(10))
+    servers = servers_of(pool)
+    assert len(servers) == 3 and any(asleep() for _ in range(10))
+
+
+def test_a_driver_that_holds_the_gil_does_not_starve_its_workers(pool, tmp_path):
+    os.mkfifo(gate := tmp_path / "gate")
+    futures = [pool.submit(time.sleep, 0.05) for _ in range(6)]
+    futures.append(pool.submit(gate.write_text, ""))
+    os.close(ctypes.PyDLL(None).open(bytes(gate), os.O_RDONLY))
+    assert [future.exception() for future in futures] == [None] * 7
+
+
+def test_a_node_whose_dask_worker_dies_gets_another(pool, tmp_path):
+    def wait():
+        os.mkfifo(tmp_path / "gate")
+        (tmp_path / "gate").read_text()
+
+    there = pool.options(node="node1")
+    fork_server = there.submit(os.getppid).result()
+    waiting = there.submit(wait)
+    wait_until((tmp_path / "gate").exists)
+    next(each for each in servers_of(pool) if each.ppid() == fork_server).kill()
+    assert "the Dask worker of its node was killed by SIGKILL" in str(waiting.exception())
+    assert there.submit(abs, -1).result() == 1
+
+
+def test_a_function_crosses_the_network_once_a_node_and_the_driver_holds_few_descriptors():
+    ballast, before = os.urandom(1 << 20), psutil.Process().num_fds()
+    with wb.Pool(48, min_workers=48, local_nodes=2, cores_per_node=24) as wide:
+        pids = set(wide.map(lambda at: time.sleep(0.2) or (ballast and os.getpid()), range(48)))
+        assert len(pids) > 4 and wide.cost.bytes_moved < 3 << 20
+        assert psutil.Process().num_fds() - before < 10
+
+
+def test_no_private_name_of_dasks_is_used():
+    for file in Path(wb.__file__).parent.glob("pool/dask/*.py"):
+        tree = ast.parse(file.read_text())
+        defined = {node.name for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)}
+        used = {node.attr for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
+        for kind in (distributed.Client, distributed.Scheduler, distributed.Worker):
+            private = {name for name in dir(kind) if re.match("_[^_]", name)}
+            assert not private & (defined | used), file
 
 
 def test_a_result_does_not_wait_behind_a_piece_that_holds_the_gil(pool, tmp_path):

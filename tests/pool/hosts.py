@@ -40,6 +40,11 @@ ALLOCATIONS = {
 }
 
 
+def keywords_for(engine):
+    """For a test that makes its own `wb.Pool`."""
+    return {**ALLOCATIONS[engine], "engine": engine}
+
+
 class Place(NamedTuple):
     directory: Path  # an empty one
     log: Path

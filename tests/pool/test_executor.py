@@ -1,5 +1,6 @@
 """What CPython documents for Executor and Future."""
 
+import argparse
 import asyncio
 import concurrent.futures as cf
 import gc
@@ -110,6 +111,19 @@ def test_no_reference_outlives_its_use(pool):
     references = [weakref.ref(each) for each in (argument, future, future.result())]
     del argument, future
     until(lambda: gc.collect() >= 0 and not any(reference() for reference in references))
+
+
+@on_every_pool()
+def test_neither_a_method_nor_a_maps_result_is_kept(pool):
+    owner = argparse.Namespace(months=[])
+    pool.submit(owner.__contains__, "months").result()
+    reference = weakref.ref(owner)
+    del owner
+    assert reference() is None
+    for result in pool.map(set, [()] * 500):
+        reference = weakref.ref(result)
+        del result
+        assert reference() is None
 
 
 @on_every_pool("single", own=True)

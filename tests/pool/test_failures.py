@@ -8,7 +8,6 @@ import random
 import signal
 import subprocess
 import sys
-import threading
 import time
 import traceback
 
@@ -53,15 +52,6 @@ def test_an_exception_comes_back_as_itself(pool, place):
     assert pool.submit(sys.exit, 4).exception().code == 4
 
 
-@on_every_pool()
-def test_an_exception_that_cannot_travel_comes_back_as_text(pool):
-    def fail():
-        raise ValueError("holding", threading.Lock())
-
-    with pytest.raises(RuntimeError, match=r"(?s)ValueError.*holding.*in fail"):
-        pool.submit(fail).result()
-
-
 class Fatal:
     """Ends the process just after it is pickled. A timer thread could be kept from the GIL."""
 
@@ -92,6 +82,7 @@ def test_each_death_has_its_cause(pool, place):
             view.submit(*work).result()
         error = caught.value
         assert (error.piece, error.cause) == ("doomed", cause)
+        assert isinstance(error, cf.process.BrokenProcessPool)
         assert error.node in ("node0", "node1") and error.node in str(error)
         assert place.step is None or place.step in str(error)
         whole(pool)
@@ -163,9 +154,7 @@ def test_only_the_piece_that_killed_its_worker_is_blamed(pool, place):
     futures = [pool.submit(work, at) for at in range(600)]
     failed = {at: error for at, future in enumerate(futures) if (error := future.exception())}
     assert sorted(map(int, lines(place.directory / "ran"))) == list(range(600))
-    assert max(failed) == 300
-    assert {error.culprit for error in failed.values()} == {failed[300].piece}
-    assert len(failed) == 1 or pool.engine == "dask"
+    assert list(failed) == [300] and failed[300].culprit == failed[300].piece
 
     with pytest.raises(wb.WorkerLost) as caught:
         list(pool.map(work, range(600)))

@@ -111,7 +111,7 @@ def growth_mib(results):
     return count, (peak - before) >> 20
 
 
-@on_every_pool(engines=["embedded"], interfaces=["script"])
+@on_every_pool(interfaces=["script"])
 def test_ten_million_items_take_bounded_memory(pool):
     count, growth = growth_mib(pool.map(abs, range(10_000_000)))
     assert count == 10_000_000 and growth < 64

@@ -238,6 +238,6 @@ def test_pieces_run_inside_and_after_a_dask_block(pool, place):
     before, lost = pool.submit(time.sleep, 0.1), pool.cost.workers_lost
     with pool.dask() as client:
         assert client.submit(pow, 2, 5).result() == 32 == pool.submit(pow, 2, 5).result()
-    assert pool.engine == "dask" and pool.cost.workers_lost == lost and before.exception() is None
+    assert pool.cost.workers_lost == lost and before.exception() is None
     assert pool.submit(len, bytes(1 << 20)).result() == 1 << 20
     assert len({here.pid for here in pool.map(meet, [place.directory] * 4, [4] * 4)}) == 4

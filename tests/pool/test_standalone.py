@@ -1,9 +1,7 @@
 """wb.Pool in a script, in a notebook and in an allocation, and how it ends."""
 
 import signal
-import subprocess
 import sys
-import textwrap
 
 import psutil
 import pytest
@@ -11,28 +9,6 @@ from pool.hosts import ENGINES
 
 import watchbill as wb
 from harness import wait_until
-
-
-@pytest.fixture
-def script(make_suite):
-    """Starts a script, and checks at the end that it has left no process behind."""
-    suite = make_suite()
-
-    def start(source):
-        suite.file.write_text(f"import os, sys, time, watchbill as wb\n{textwrap.dedent(source)}")
-        process = subprocess.Popen(
-            [sys.executable, suite.file],
-            cwd=suite.directory,
-            env=suite.environment,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-        )
-        suite.started.append(process)
-        return process
-
-    yield start
-    wait_until(lambda: not suite.processes())
 
 
 def output_of(process):
@@ -137,12 +113,37 @@ def test_pieces_fail_when_the_scheduler_dies(script, tmp_path):
         ({"workers": "two"}, "whole number"),
         ({"workers": 100_000, "min_workers": 100_000}, "100,?000"),
         ({"workers": 1, "engine": "ray"}, "no engine 'ray'"),
+        ({"max_workers": -1}, "greater than 0"),
+        ({"workers": 1, "max_workers": 1}, "the same thing"),
+        ({"workers": 1, "initializer": 3}, "not a callable"),
+        ({"workers": 1, "max_tasks_per_child": 0}, "max_tasks_per_child=0"),
         ({"workers": 1, "preload": "no_such_module"}, "no_such_module"),
     ],
 )
 def test_a_pool_that_cannot_be_had_is_refused(keywords, message):
     with pytest.raises(wb.Refusal, match=message):
         wb.Pool(**keywords)
+
+
+@pytest.mark.parametrize("ending", ["pool.shutdown()", "os._exit(0)"])
+def test_a_pool_that_loses_its_minimum_breaks_and_leaves_nothing(script, ending):
+    process = script(f"""
+        import psutil
+        pool = wb.Pool(2, min_workers=2, local_nodes=2, cores_per_node=1)
+        fork_server = pool.options(node="node1").submit(os.getppid).result()
+        waiting = [pool.submit(time.sleep, 600) for _ in range(4)]
+        psutil.Process(fork_server).parent().kill()
+        print(type(waiting[-1].exception()).__name__, flush=True)
+        {ending}
+    """)
+    assert output_of(process) == "BrokenExecutor\n"
+
+
+def test_with_no_number_of_workers_it_takes_the_allocation():
+    with wb.Pool(cores_per_worker=2, local_nodes=2, cores_per_node=5) as pool:
+        wait_until(lambda: pool.submit(int).result() == 0 and pool.lease.workers == 4)
+    with wb.Pool(max_workers=3, min_workers=3, local_nodes=1, cores_per_node=5) as pool:
+        assert pool.lease.workers == 3
 
 
 def test_a_real_jupyter_kernel(make_suite, tmp_path):
@@ -181,10 +182,16 @@ def test_a_real_jupyter_kernel(make_suite, tmp_path):
 
 def test_inside_salloc_the_pool_spans_the_allocation(slurm):
     program = """
-import watchbill as wb
+import os, watchbill as wb
 with wb.Pool(2, cores_per_worker=3) as pool:
     nodes = {pool.options(node=node).submit(wb.here).result().node for node in pool.lease.nodes}
-    print(pool.engine, *sorted(nodes))
+    for node in nodes:
+        pool.options(node=node, name=node).submit(print, "out").result()
+        pool.options(node=node, name=node).submit(lambda: wb.here().logger.info("log")).result()
+        pool.options(node=node).submit(os.system, f"echo error on {node} >&2").result()
+print(pool.engine, *sorted(nodes))
 """
     done = slurm.salloc([sys.executable, "-c", program])
-    assert done.stdout == "dask n1 n2\n", done.stderr
+    said = {f"[{node}] {word}" for node in ("n1", "n2") for word in ("out", "log")}
+    assert set(done.stdout.splitlines()) == {"dask n1 n2", *said}, done.stderr
+    assert "error on n1" in done.stderr and "error on n2" in done.stderr

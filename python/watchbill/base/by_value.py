@@ -18,7 +18,7 @@ def with_globals(value: object) -> object:
     if value.__module__ != "__main__" and "<" not in value.__qualname__:
         return None
     known = value.__globals__
-    read = {name: known[name] for name in globals_read(value) if name in known}
+    read = {name: known[name] for name in globals_read(value.__code__) if name in known}
     return fingerprint(value), read, value.__closure__, value.__defaults__
 
 

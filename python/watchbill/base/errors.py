@@ -11,3 +11,7 @@ class Refusal(ValueError):
 
     def __str__(self) -> str:
         return f"{self.cause}\nhint: {self.hint}" if self.hint else self.cause
+
+
+class WrongKind(Refusal, TypeError):
+    """A refusal of a value's type, which Python's own functions would raise as a `TypeError`."""

@@ -33,7 +33,7 @@ def fingerprint(value: object) -> str:
     return Fingerprinter().of(value)
 
 
-def globals_read(function: types.FunctionType) -> list[str]:
+def globals_read(code: types.CodeType) -> list[str]:
     def names(code: types.CodeType) -> Iterator[str]:
         for instruction in dis.get_instructions(code):
             if instruction.opname.endswith(("_GLOBAL", "LOAD_NAME", "_OR_GLOBALS")):
@@ -42,7 +42,7 @@ def globals_read(function: types.FunctionType) -> list[str]:
             if isinstance(constant, types.CodeType):
                 yield from names(constant)
 
-    return sorted(set(names(function.__code__)))
+    return sorted(set(names(code)))
 
 
 class Fingerprinter:
@@ -113,7 +113,8 @@ class Fingerprinter:
             self.named.add(f"{value.__module__}.{value.__qualname__}")
             body = self._function(value) if kind is types.FunctionType else ""
             if isinstance(value, types.FunctionType) and value.__qualname__ == "<lambda>":
-                self.named.update(f"{value.__module__}.{name}" for name in globals_read(value))
+                names = globals_read(value.__code__)
+                self.named.update(f"{value.__module__}.{name}" for name in names)
             module = FIRST_NAMES.get(value.__module__, value.__module__)
             return f"{module}:{value.__qualname__}({body})"
         if kind is types.CodeType:

@@ -56,11 +56,6 @@ class StepSpec(TypedDict):
     lease: NotRequired[LeaseTerms | None]
 
 @final
-class DaskEndpoint(TypedDict):
-    host: str
-    key: str
-
-@final
 class WorkerSpec(TypedDict):
     role: Literal["worker"]
     step: str
@@ -70,15 +65,26 @@ class WorkerSpec(TypedDict):
     pieces_per_worker: int
     cores: int
     memory_mib: int
-    dask: NotRequired[DaskEndpoint | None]
     start_in: NotRequired[str | None]
 
 @final
-class DaskSchedulerSpec(TypedDict):
-    role: Literal["dask_scheduler"]
+class DaskSpec(TypedDict):
+    role: Literal["dask"]
     step: str
     directory: str
-    dask: DaskEndpoint
+    outside_driver: bool
+    name: str
+    host: str
+    key: str
+    scratch: str
+    threads: int
+    memory_mib: int
+
+@final
+class DigestSpec(TypedDict):
+    role: Literal["digest"]
+    step: str
+    variables: list[str]
 
 @final
 class LoaderSpec(TypedDict):
@@ -86,6 +92,7 @@ class LoaderSpec(TypedDict):
     loads: str
     name: str
     recipe: Any
+    recipe_file: str
     descriptor: int
 
 @final
@@ -101,7 +108,7 @@ class ProcessSetup(TypedDict):
 @final
 class ProcessStart(TypedDict):
     entry: str
-    spec: StepSpec | WorkerSpec | DaskSchedulerSpec | LoaderSpec
+    spec: StepSpec | WorkerSpec | DaskSpec | DigestSpec | LoaderSpec
     setup: ProcessSetup
     link: int
     shared: dict[str, int]
@@ -140,7 +147,17 @@ class PieceGrant(TypedDict):
     memory: int
     threads: int
 
-ProcessSpec: TypeAlias = StepSpec | WorkerSpec | DaskSchedulerSpec | LoaderSpec
+ProcessSpec: TypeAlias = StepSpec | WorkerSpec | DaskSpec | DigestSpec | LoaderSpec
+
+@final
+class WorkerJoined(TypedDict):
+    type: Literal["WorkerJoined"]
+    worker: int
+    node: str
+    cpus: list[int]
+    gpus: list[str]
+    contact: str
+    relay: NotRequired[str | None]
 
 @final
 class LastStatus(TypedDict):
@@ -158,9 +175,9 @@ class WorkerLoss(TypedDict):
     status_block: NotRequired[LastStatus | None]
 
 @final
-class WorkerRetired(TypedDict):
-    type: Literal["WorkerRetired"]
-    worker: int
+class RelayLost(TypedDict):
+    type: Literal["RelayLost"]
+    relay: str
 
 @final
 class Drain(TypedDict):
@@ -171,23 +188,26 @@ class Drain(TypedDict):
 class LeaseFinal(TypedDict):
     type: Literal["LeaseFinal"]
 
-WorkerNews: TypeAlias = WorkerLoss | WorkerRetired | Drain | LeaseFinal
-
-@final
-class WorkerJoined(TypedDict):
-    type: Literal["WorkerJoined"]
-    worker: int
-    engine: str
-    node: str
-    cpus: list[int]
-    gpus: list[str]
-    contact: str
+WorkerNews: TypeAlias = WorkerJoined | WorkerLoss | RelayLost | Drain | LeaseFinal
 
 @final
 class DaskReady(TypedDict):
     type: Literal["DaskReady"]
     address: str
-    workers: list[int]
+
+@final
+class DaskLost(TypedDict):
+    type: Literal["DaskLost"]
+    loss: WorkerLoss
+
+@final
+class DaskClosed(TypedDict):
+    type: Literal["DaskClosed"]
+
+@final
+class Digests(TypedDict):
+    type: Literal["Digests"]
+    digests: dict[str, str]
 
 @final
 class LeaseFailed(TypedDict):
@@ -224,7 +244,7 @@ class Refused(TypedDict):
     cause: str
     hint: str
 
-ToProcess: TypeAlias = WorkerJoined | WorkerLoss | WorkerRetired | Drain | LeaseFinal | DaskReady | LeaseFailed | CloseLease | LeaseTerms | Launched | Refused
+ToProcess: TypeAlias = WorkerJoined | WorkerLoss | RelayLost | Drain | LeaseFinal | DaskReady | DaskLost | DaskClosed | Digests | LeaseFailed | CloseLease | LeaseTerms | Launched | Refused
 
 @final
 class EntryResult(TypedDict):
@@ -263,7 +283,12 @@ class PieceFailure(TypedDict):
 @final
 class UseDask(TypedDict):
     type: Literal["UseDask"]
-    wanted: bool
+    scratch: NotRequired[str | None]
+
+@final
+class AskDigests(TypedDict):
+    type: Literal["AskDigests"]
+    variables: list[str]
 
 @final
 class Pretence(TypedDict):
@@ -280,12 +305,13 @@ class StartPool(TypedDict):
     step: Any
     shared: Any
     pretence: Pretence
+    fills: bool
 
 @final
 class Stop(TypedDict):
     type: Literal["Stop"]
 
-FromProcess: TypeAlias = EntryResult | Listening | MpiRequest | PieceFailure | UseDask | CloseLease | StartPool | Stop
+FromProcess: TypeAlias = EntryResult | Listening | MpiRequest | PieceFailure | UseDask | AskDigests | CloseLease | StartPool | Stop
 
 @final
 class OwnMemory(TypedDict):
@@ -609,6 +635,7 @@ class SharedEntry(TypedDict):
     name: str
     memory_mib: int
     recipe: str
+    recipe_file: NotRequired[str | None]
 
 @final
 class TaskEntry(TypedDict):

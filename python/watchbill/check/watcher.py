@@ -53,6 +53,8 @@ class Watcher:
         self._noted: set[tuple[str, str]] = set()
 
     def start(self, spec: ProcessSpec) -> None:
+        if spec["role"] == "dask" and not spec["scratch"]:
+            return  # a relay runs none of the user's code
         self._spec = spec
         if spec["role"] == "loader":
             self._step = self._brief["loaders"]

@@ -36,7 +36,7 @@ class Execution:
 
             basis = self.spec["payload"].get("source"), inputs
             with (
-                step_pool(self.spec, step.logger, step.work_dir, basis) as pool,
+                step_pool(self.spec, step.logger, step.work_dir, basis, step) as pool,
                 watch.user_code(None),
             ):
                 self.use_pool(pool)

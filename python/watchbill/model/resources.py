@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, cast
 
 from watchbill import _core
-from watchbill.base.errors import Refusal
+from watchbill.base.errors import Refusal, WrongKind
 from watchbill.base.spelling import suggest
 
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ _KEYWORDS = (
     *("openmp_threads", "gpus", "min_gpus", "gpus_per_task", "min_gpus_per_task"),
     *("memory", "min_memory", "max_memory", "may_span_nodes", "timeout", "estimate"),
     *("workers", "min_workers", "cores_per_worker", "pieces_per_worker", "retries"),
+    *("initializer", "initargs", "max_tasks_per_child"),
 )
 
 
@@ -51,6 +52,9 @@ class Resources:
     cores_per_worker: int = 1
     pieces_per_worker: int = 1
     retries: int = 0
+    initializer: Callable[..., object] | None = None
+    initargs: Iterable[Any] = ()
+    max_tasks_per_child: int | None = None
     memory_budget: int | None = None  # while it runs: the MiB booked, whether declared or not
     placement = None  # for Polaris steps to pass on; every launch is placed without it
     _sized_by_cores = False
@@ -133,7 +137,7 @@ def request_of(step: Resources, uses_pool: bool) -> StepEntry:
         try:
             return default if value is None else operator.index(value)
         except TypeError:
-            raise Refusal(
+            raise WrongKind(
                 f"step '{step.path}' has {name}={value!r}", "give it a whole number"
             ) from None
 
@@ -174,6 +178,16 @@ def request_of(step: Resources, uses_pool: bool) -> StepEntry:
     if step.may_span_nodes is None:
         request["may_span_nodes"] = ntasks > 1 or uses_pool
     if uses_pool:
+        if step.initializer is not None and not callable(step.initializer):
+            raise WrongKind(
+                f"step '{step.path}' has initializer={step.initializer!r}, which is not a callable",
+                "give it a function, and that function's arguments as initargs",
+            )
+        if count("max_tasks_per_child", 1) < 1:
+            raise Refusal(
+                f"step '{step.path}' has max_tasks_per_child={step.max_tasks_per_child}",
+                "give it a whole number, 1 or more",
+            )
         workers = count("workers", count("min_workers", 1))
         request["pool"] = {
             "workers": workers,

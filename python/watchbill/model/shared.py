@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import copy
 import os
 import reprlib
 from collections.abc import Callable
@@ -12,12 +13,16 @@ from watchbill import _core
 from watchbill.base.by_value import with_globals
 from watchbill.base.errors import Refusal
 from watchbill.base.fingerprint import Fingerprinter
+from watchbill.base.text_files import write_atomically
 from watchbill.process import shared_values
 
 if TYPE_CHECKING:
     from watchbill.base.types import SharedEntry
 
 Value = TypeVar("Value")
+
+_LARGEST_RECIPE_IN_A_PLAN = 1 << 20
+_LARGEST_RECIPE_IN_A_PIECE = 16 << 10
 
 
 class Shared(Generic[Value]):
@@ -55,9 +60,26 @@ class Shared(Generic[Value]):
         value: Value = shared_values.value_of(self.key, self.name, self._recipe)
         return value
 
-    def plan_entry(self) -> SharedEntry:
-        recipe = base64.b64encode(self._recipe).decode("ascii")
-        return {"key": self.key, "name": self.name, "memory_mib": self.memory_mib, "recipe": recipe}
+    def plan_entry(self, directory: Callable[[], str]) -> SharedEntry:
+        """A large recipe goes in a file in `directory()`, for each node to read for itself."""
+        entry: SharedEntry = {
+            "key": self.key,
+            "name": self.name,
+            "memory_mib": self.memory_mib,
+            "recipe": "",
+        }
+        if len(self._recipe) <= _LARGEST_RECIPE_IN_A_PLAN:
+            return {**entry, "recipe": base64.b64encode(self._recipe).decode("ascii")}
+        os.makedirs(folder := directory(), exist_ok=True)
+        write_atomically(file := f"{folder}/{self.key}.pickle", self._recipe)
+        return {**entry, "recipe_file": file}
+
+    def for_a_worker(self) -> Shared[Value]:
+        """A copy for a process whose node has the value, and so has no use for a large recipe."""
+        lighter = copy.copy(self)
+        if len(self._recipe) > _LARGEST_RECIPE_IN_A_PIECE:
+            lighter._recipe = b""
+        return lighter
 
     def __repr__(self) -> str:
         return f"Shared({self.name}, memory={_core.format_size(self.memory_mib)!r})"

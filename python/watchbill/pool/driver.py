@@ -21,8 +21,9 @@ from watchbill import _core
 from watchbill.pool import failures
 from watchbill.pool.facts import Cost, Lease
 from watchbill.pool.groups import Groups
-from watchbill.pool.options import Options, Receipts
+from watchbill.pool.options import Options, Receipts, WorkerStart
 from watchbill.pool.roster import Roster
+from watchbill.pool.state.capture import Capture
 
 if TYPE_CHECKING:
     import distributed
@@ -54,13 +55,14 @@ class Driver:
         link: _core.Link,
         terms: LeaseTerms,
         receipts: Receipts,
+        start: WorkerStart,
         scheduler: Standalone | None = None,
     ) -> None:
         began = scheduler.began if scheduler else time.monotonic()
         self.terms = terms
         self.receipts = receipts
         self.options = Options(retries=terms["retries"])
-        self.exchange = _core.Exchange(terms, link)
+        self.exchange = _core.Exchange(terms, start.most_pieces, link)
         self.groups = functools.lru_cache(64)(functools.partial(Groups, self))
         self.tolerant = terms["retries"] > 0  # whether any work was to outlive a lost worker
         self.uncovered = 0  # failures that `may_fail` did not cover
@@ -69,6 +71,7 @@ class Driver:
         self._link = link
         self._step = terms.get("step")
         self._scheduler = scheduler
+        self.at_end = contextlib.ExitStack()
         self._recorded = 0
         self._disowned = False
         self._maps: set[Map] = set()
@@ -77,6 +80,10 @@ class Driver:
         self._dask_block = threading.RLock()
         self._dask_client: distributed.Client | None = None
         self._roster = Roster(link, self.exchange, terms, self.owner)
+        self.capture = Capture(
+            self.exchange, start.environment, start.shared, self._roster.digest_in_a_new_worker
+        )
+        self._spill_in = receipts.directory or os.getcwd()
         self._deliverer = threading.Thread(
             target=self.exchange.deliver,
             args=(self._failed,),
@@ -87,6 +94,8 @@ class Driver:
         self._start_seconds = 0.0
         drivers.add(self)
         try:
+            if start.initializer is not None:
+                self.capture.set_initializer(start.initializer, start.initargs)
             self._roster.await_workers()
         except BaseException:
             self.abort()
@@ -96,10 +105,6 @@ class Driver:
     @property
     def owner(self) -> str:
         return f"step '{self._step}'" if self._step else "the pool"
-
-    @property
-    def engine(self) -> str:
-        return self._roster.engine
 
     @property
     def broken(self) -> BaseException | None:
@@ -118,8 +123,8 @@ class Driver:
         return f"piece '{piece}' of {self.owner}" if self._step else f"piece '{piece}'"
 
     def lease(self) -> Lease:
-        nodes = [worker["node"] for worker in self.exchange.workers()]
-        return Lease(len(nodes), sorted(set(nodes)), self.terms.get("memory_per_worker"))
+        nodes = self.exchange.workers_by_node()
+        return Lease(sum(nodes.values()), sorted(nodes), self.terms.get("memory_per_worker"))
 
     def cost(self) -> Cost:
         if self._final_cost is not None:
@@ -173,6 +178,8 @@ class Driver:
                 label = group.label(piece)
                 error = failures.error_for(facts, label, self.subject(label))
             self._fail(target, group, piece, error, facts.node, facts.cause)
+        if isinstance(error, failures.NoWorkerCanStart):
+            self._roster.fail(str(error))
 
     def _fail(
         self,
@@ -208,29 +215,21 @@ class Driver:
 
     @contextlib.contextmanager
     def dask(self) -> Iterator[distributed.Client]:
-        from watchbill.pool import dask_client
+        import shutil
+        import tempfile
+
+        from watchbill.pool.dask.client import client
 
         with self._dask_block, contextlib.ExitStack() as stack:
             if self.exchange.closed:
                 raise self.closed_error()
             if self._dask_client is None:
-                with self._at_rest():
-                    on_dask = self._roster.on_dask(self._at_rest)
-                    address, contacts, loss = stack.enter_context(on_dask)
-                client = dask_client.client(address, self.terms["key"], contacts, loss)
-                self._dask_client = stack.enter_context(client)
+                scratch = tempfile.mkdtemp(prefix="dask-spill-", dir=self._spill_in)
+                stack.callback(shutil.rmtree, scratch, ignore_errors=True)
+                address, loss = stack.enter_context(self._roster.dask_cluster(scratch))
+                self._dask_client = stack.enter_context(client(address, self.terms["key"], loss))
                 stack.callback(setattr, self, "_dask_client", None)
             yield self._dask_client
-
-    @contextlib.contextmanager
-    def _at_rest(self) -> Iterator[None]:
-        """No piece is on any worker, so that workers can be replaced."""
-        self.exchange.pause(True)
-        try:
-            self._await_rest(queue_too=False)
-            yield
-        finally:
-            self.exchange.pause(False)
 
     def shutdown(self, *, wait: bool = True, cancel_futures: bool = False) -> None:
         if self._disowned:
@@ -260,10 +259,6 @@ class Driver:
         self._cancel_queued()
         self.exchange.abandon("the pool was stopped")
 
-    def _await_rest(self, *, queue_too: bool) -> None:
-        while not self.exchange.wait_for_rest(queue_too, _SECONDS_BETWEEN_SIGNAL_CHECKS):
-            pass
-
     def _close(self, patiently: bool) -> None:
         with self._closing:
             if self._final_cost is not None:
@@ -272,7 +267,8 @@ class Driver:
                 if patiently:
                     for work in list(self._maps):
                         work.finish()
-                    self._await_rest(queue_too=True)
+                    while not self.exchange.wait_until_idle(_SECONDS_BETWEEN_SIGNAL_CHECKS):
+                        pass
             except BaseException:
                 self._abandon()
                 raise
@@ -289,6 +285,7 @@ class Driver:
         finally:
             if self._scheduler:
                 self._scheduler.close()
+            self.at_end.close()
         if self._scheduler:  # starting and stopping it are part of the cost
             self._final_cost = dataclasses.replace(
                 self._final_cost,

@@ -7,7 +7,6 @@ import itertools
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import AbstractContextManager
-from operator import call, is_
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -34,12 +33,17 @@ class Executor(concurrent.futures.Executor):
         self._options = options
         self._groups = driver.groups(options)
         self._known = self._groups.known
+        # Dask reads this to know how many tasks to give an executor at once.
+        self._max_workers = driver.terms["workers"] * driver.terms["pieces_per_worker"]
         self._parent = parent  # a wb.Pool ends when nothing refers to it
 
     def submit(self, fn: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Future[Result]:
         """Have a worker call `fn` with copies of these arguments, and return its `Future`."""
-        known = self._known.get(id(fn))
-        if known is not None and all(map(is_, map(call, known.looks), known.seen)):
+        try:
+            known = self._known.get(fn)
+        except TypeError:  # it cannot be hashed
+            known = None
+        if known is not None and known.function is fn and known.holds():
             group = known.group
         else:
             group, args = self._groups.resolve(fn, args)
@@ -126,7 +130,7 @@ class Executor(concurrent.futures.Executor):
     @property
     def engine(self) -> str:
         """What carries the pieces to the workers, which is "embedded" or "dask"."""
-        return self._driver.engine
+        return self._driver.terms["engine"]
 
     @property
     def lease(self) -> Lease:
@@ -158,11 +162,11 @@ class _Results(itertools.chain[Any]):
     """A map's results. Being a chain, it gives each without running any Python."""
 
     _work: Map
-    _runs: Generator[list[Any]]
+    _runs: Generator[Iterator[Any]]
     _pool: Executor
 
     @classmethod
-    def of(cls, work: Map, runs: Generator[list[Any]], pool: Executor) -> Self:
+    def of(cls, work: Map, runs: Generator[Iterator[Any]], pool: Executor) -> Self:
         results: Self = cls.from_iterable(runs)  # type: ignore[assignment]
         results._work, results._runs, results._pool = work, runs, pool
         return results

@@ -8,8 +8,6 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from watchbill.base.types import LeaseCost
 
-SPILL_PREFIX = "dask-spill-"  # of the directories that Dask spills into
-
 
 class _Facts:
     """They may be read by key too, as they are in the results file."""

@@ -5,11 +5,12 @@ from __future__ import annotations
 import pickle
 import traceback
 from concurrent.futures import BrokenExecutor
+from concurrent.futures.process import BrokenProcessPool
 from typing import TYPE_CHECKING
 
 from watchbill import _core
 from watchbill.base.errors import Refusal
-from watchbill.pool import pickling
+from watchbill.pool import exceptions
 
 if TYPE_CHECKING:
     from watchbill.base.types import WorkerLoss
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 _LONGEST_SUMMARY = 1000
 
 _STAGES = {
+    "state": "Its worker could not take on the caller's directory, settings or variables.",
     "function": "Its function could not be loaded there.",
     "arguments": "Its arguments could not be loaded there.",
     "result": "It ran, but its result could not be sent back. Return plain data or a path.",
@@ -25,7 +27,7 @@ _STAGES = {
 }
 
 
-class WorkerLost(RuntimeError):
+class WorkerLost(BrokenProcessPool):
     """The error of a piece whose worker died, or was cut off, before it had answered."""
 
     def __init__(
@@ -45,6 +47,10 @@ class WorkerLost(RuntimeError):
 
 class PieceFailed(RuntimeError):
     """Fails a step, in one line that names the piece. Its cause is the piece's own exception."""
+
+
+class NoWorkerCanStart(BrokenProcessPool):
+    """The pool's initializer raised an exception, which is this one's cause."""
 
 
 class Packed(Exception):
@@ -68,7 +74,7 @@ def pack(error: BaseException, stage: str) -> bytes:
     text = "".join(traceback.format_exception(error)).rstrip()
     pickled: bytes | str
     try:
-        pickled = pickling.dump_exception(error)
+        pickled = exceptions.dumps(error)
     except BaseException as trouble:
         pickled = summary(trouble)
     return pickle.dumps((stage, summary(error), text, pickled))
@@ -90,7 +96,10 @@ def _unpack(packed: bytes) -> tuple[BaseException, str]:
 
 def noted(error: BaseException, subject: str, stage: str, node: str | None = None) -> BaseException:
     place = f" on {node}" if node else ""
-    error.add_note(f"From {subject}{place}. {_STAGES.get(stage, '')}".rstrip())
+    note = f"From {subject}{place}. {_STAGES.get(stage, '')}".rstrip()
+    # Not by `add_note`, which a frozen dataclass refuses.
+    if isinstance(notes := vars(error).setdefault("__notes__", []), list):
+        notes.append(note)
     return error
 
 

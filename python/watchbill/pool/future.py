@@ -38,6 +38,7 @@ class Future(concurrent.futures.Future[Result]):
     _condition: Any = _MadeOnUse(threading.Condition)
     _waiters: Any = _MadeOnUse(list)
     _done_callbacks: Any = _MadeOnUse(list)
+    _piece = 0
     _watched = False
     _state = PENDING
     _result: Any = None
@@ -46,7 +47,6 @@ class Future(concurrent.futures.Future[Result]):
     def __init__(self, exchange: _core.Exchange, group: _core.Group) -> None:
         self._exchange = exchange
         self._group = group
-        self._piece = 0
 
     def __repr__(self) -> str:
         self.running()

@@ -2,23 +2,21 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import operator
-import os
 import pickle
-import sys
 import weakref
 from collections.abc import Callable
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import cloudpickle
-
 from watchbill import _core
 from watchbill.base.errors import Refusal
+from watchbill.pool import pickling
 from watchbill.pool.failures import noted
 from watchbill.pool.options import Options
-from watchbill.pool.witness import witness_of
+from watchbill.pool.witness import Walk
 
 if TYPE_CHECKING:
     from watchbill.base.types import GroupSettings, Naming
@@ -32,28 +30,28 @@ class Definition(NamedTuple):
     """What a worker is told of a group."""
 
     function: bytes
+    buffers: list[Any]  # which go with the function's pickle
     naming: Naming
     single: bool  # a piece's value is its one argument
     carried: bool  # a piece's first argument is its function
     fresh: bool
     resume: bytes | None  # pickled: the options' outputs, and the driver's `receipts`
-    path: list[str]
 
 
-class Known(NamedTuple):
-    """A function that workers hold, and what shows that it has not changed. See Witness."""
+@dataclasses.dataclass(slots=True)
+class Known:
+    """A function that workers hold, and what shows that it has not changed."""
 
     group: _core.Group
-    looks: list[Callable[[], object]]
-    seen: list[object]
-    function: object  # so that its id stays its own
+    holds: Callable[[], bool]
+    function: object  # itself, and not one that is equal to it
 
 
 class Groups:
     """The groups of one set of options."""
 
     def __init__(self, driver: Driver, options: Options) -> None:
-        self.known: dict[int, Known] = {}
+        self.known: dict[object, Known] = {}
         self._driver = driver
         self._options = options
         self._carriers: dict[tuple[str, int], _core.Group] = {}
@@ -65,7 +63,8 @@ class Groups:
 
     def resolve(self, function: Any, args: tuple[Any, ...]) -> tuple[_core.Group, tuple[Any, ...]]:
         """For a function that is not known: make it so, or else send it among the arguments."""
-        if stale := self.known.pop(id(function), None):
+        is_hashable = _can_hash(function)
+        if is_hashable and (stale := self.known.pop(function, None)):
             stale.group.close()
         if len(self.known) + len(self._carriers) >= _MOST_GROUPS or self._bytes > _MOST_BYTES:
             self._forget()
@@ -73,10 +72,13 @@ class Groups:
         carrier = self._carriers.get((name, code))
         if carrier is None:
             self._carriers[name, code] = self.define(name, operator.call, carried=True)
-        worth_trying = carrier is None or self._keeps_coming(function)
-        if worth_trying and (witness := witness_of(function)):
+        keeps_coming = self._keeps_coming(function)
+        walk = Walk(function) if is_hashable and (carrier is None or keeps_coming) else None
+        # What is known is kept alive, which only a function that is used again and again is worth.
+        if walk and not walk.witness.broken and (keeps_coming or not walk.is_mutable):
             group = self.define(name, function)
-            self.known[id(function)] = Known(group, witness.looks, witness.seen, function)
+            # Walked again, because pickling may have filled in a class's or a function's caches.
+            self.known[function] = Known(group, Walk(function).witness.holds, function)
             return group, args
         return carrier or self._carriers[name, code], (function, *args)
 
@@ -96,21 +98,25 @@ class Groups:
         self._require_room(settings, driver.subject(name))
         driver.tolerant |= bool(options.retries or options.may_fail)
         try:
-            pickled = _pickled(function)
+            pickled, buffers = driver.capture.dump(function)
         except Exception as error:
             noted(error, driver.subject(name), "sending")
             raise
         definition = Definition(
-            function=pickled,
+            function=b"".join(pickled),
+            buffers=buffers,
             naming=naming,
             single=single,
             carried=carried,
             fresh=options.fresh,
-            resume=_pickled((options.outputs, driver.receipts)) if options.outputs else None,
-            path=[os.path.abspath(entry) for entry in sys.path],
+            resume=self._resume_terms() if options.outputs else None,
         )
-        self._bytes += len(definition.function)
-        return driver.exchange.define(pickle.dumps(definition), settings)
+        sent = pickle.dumps(definition, pickling.PROTOCOL)
+        self._bytes += len(sent)
+        return driver.exchange.define(sent, settings)
+
+    def _resume_terms(self) -> bytes:
+        return self._driver.capture.dumps((self._options.outputs, self._driver.receipts))
 
     def _require_room(self, settings: GroupSettings, subject: str) -> None:
         nodes = [node["name"] for node in self._driver.terms["nodes"]]
@@ -145,6 +151,14 @@ class Groups:
         self._bytes = 0
 
 
+def _can_hash(function: object) -> bool:
+    try:
+        hash(function)
+    except TypeError:
+        return False
+    return True
+
+
 def name_of(function: object) -> str:
     return _identify(function)[0]
 
@@ -156,8 +170,3 @@ def _identify(function: Any) -> tuple[str, int]:
     name = getattr(function, "__name__", None)
     code = getattr(function, "__code__", None)
     return name if isinstance(name, str) else type(function).__name__, id(code)
-
-
-def _pickled(value: object) -> bytes:
-    pickled: bytes = cloudpickle.dumps(value, protocol=5)
-    return pickled

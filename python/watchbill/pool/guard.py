@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import os
-import sys
 from collections.abc import Iterable
-from types import FrameType
 
 from watchbill.base.errors import Refusal
+from watchbill.process.importing import is_importing
 
 
 class Guard:
@@ -21,10 +20,7 @@ class Guard:
         self._by_imports.update(dict.fromkeys(map(os.fsencode, names), True))
 
     def note_variable(self, name: str | bytes) -> None:
-        frame: FrameType | None = sys._getframe()
-        while frame is not None and not frame.f_code.co_filename.startswith("<frozen importlib"):
-            frame = frame.f_back
-        self._by_imports[os.fsencode(name)] = frame is not None
+        self._by_imports[os.fsencode(name)] = is_importing()
 
     def judge(self, directory: bytes, variables: list[bytes], imported: bool) -> Refusal | None:
         if directory:

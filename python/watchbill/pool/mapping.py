@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import itertools
 import threading
 import time
 from collections.abc import Generator, Iterator
@@ -11,7 +12,6 @@ from concurrent.futures import CancelledError
 from typing import TYPE_CHECKING, Any
 
 from watchbill import _core
-from watchbill.pool.failures import WorkerLost
 
 if TYPE_CHECKING:
     from watchbill.pool.driver import Driver
@@ -40,6 +40,7 @@ class Map:
     ) -> None:
         self._group = group
         self._driver = driver
+        self._state = driver.capture.pin()
         self._first = first
         self._finite = finite
         self._buffersize = buffersize
@@ -57,7 +58,6 @@ class Map:
         self._changed = threading.Condition()
         self._runs: dict[int, list[Any] | BaseException] = {}
         self._settled = 0
-        self._culprits: dict[str | None, WorkerLost] = {}
         self._ending: BaseException | None = None  # for the reader, after the last result
         self._read = first
         self._reading = False
@@ -77,16 +77,17 @@ class Map:
             self.unwanted()
             raise self._ending
 
-    def runs(self, deadline: float | None) -> Generator[list[Any]]:
-        """The results, a list at a time."""
+    def runs(self, deadline: float | None) -> Generator[Iterator[Any]]:
+        """The results, a run at a time. Each is let go of as it is read."""
         self._reading = True
         try:
             while (run := self._next_run(deadline)) is not None:
                 step = 1 if self._buffersize else len(run)
-                for start in range(0, len(run), step):
+                run.reverse()
+                while run:
                     self._read += step
                     self._feed(_SECONDS_AT_A_TIME)
-                    yield run[start : start + step] if self._buffersize else run
+                    yield map(list.pop, itertools.repeat(run, step))
         finally:
             self.cancel()
 
@@ -110,8 +111,6 @@ class Map:
 
     def _take_run(self) -> list[Any]:
         run = self._runs.pop(self._read)
-        if isinstance(run, WorkerLost):
-            raise self._culprits.get(run.culprit, run)
         if isinstance(run, BaseException):
             raise run
         if not self._unbounded:
@@ -144,7 +143,9 @@ class Map:
     def _feed_batch(self, most: int) -> None:
         if (items := self._items) is None:
             return
-        count, size, stop = self._driver.exchange.feed(self._group, self._fed, items, most)
+        count, size, stop = self._driver.exchange.feed(
+            self._group, self._fed, items, most, self._state
+        )
         self._fed += count
         self._batches.append((self._fed, size))
         self._argument_bytes += size
@@ -171,8 +172,6 @@ class Map:
     def _fail(self, piece: int, error: BaseException) -> None:
         with self._changed:
             self._runs[piece] = error
-            if isinstance(error, WorkerLost) and error.culprit == error.piece:
-                self._culprits[error.piece] = error
             self._count(1)
 
     def _count(self, settled: int) -> None:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 import numbers
+import operator
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from watchbill import _core
@@ -24,6 +25,27 @@ class Receipts(NamedTuple):
     directory: str | None  # of the records; None: beside each piece's first output
     basis: object = None  # what a record of version 1 rests on, besides its call
     since: int = 0  # a time before any of the user's modules was imported, in ns
+
+
+class WorkerStart(NamedTuple):
+    """What each worker of a pool starts with, and when it is replaced."""
+
+    environment: Mapping[str, str]
+    shared: Collection[str]  # the keys of the inputs that its node holds
+    initializer: Callable[..., object] | None
+    initargs: tuple[Any, ...]
+    most_pieces: int | None
+
+    @classmethod
+    def of(
+        cls, resources: object, environment: Mapping[str, str], shared: Collection[str]
+    ) -> WorkerStart:
+        initializer, initargs, most = (
+            getattr(resources, name, None)
+            for name in ("initializer", "initargs", "max_tasks_per_child")
+        )
+        initargs = () if initargs is None else tuple(initargs)
+        return cls(environment, shared, initializer, initargs, most and operator.index(most))
 
 
 class Options(NamedTuple):

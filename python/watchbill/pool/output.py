@@ -54,7 +54,7 @@ class _MarkedLines(io.RawIOBase):
 
 
 class Output:
-    """Takes over `sys.stdout`, `sys.stderr` and the log handlers that wrote to them."""
+    """Takes over `sys.stdout` and `sys.stderr`."""
 
     def __init__(self, loop: _core.WorkerLoop) -> None:
         self._files = _MarkedLines(1, loop), _MarkedLines(2, loop)
@@ -62,11 +62,6 @@ class Output:
             io.TextIOWrapper(file, "utf-8", "backslashreplace", write_through=True)  # type: ignore[type-var]
             for file in self._files
         )
-        marked = {id(sys.stdout): stdout, id(sys.stderr): stderr}
-        for logger in (logging.root, *logging.root.manager.loggerDict.values()):
-            for handler in getattr(logger, "handlers", ()):
-                if type(handler) is logging.StreamHandler and id(handler.stream) in marked:
-                    handler.setStream(marked[id(handler.stream)])
         sys.stdout, sys.stderr = stdout, stderr
 
         self.logger = logging.getLogger("watchbill.piece")

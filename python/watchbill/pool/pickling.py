@@ -1,16 +1,33 @@
-"""Pickling, for whatever the core cannot write as plain data."""
+"""Pickling, for whatever the core cannot write as plain data.
+
+A class of the user's script is sent by value. It comes back by name, because cloudpickle would
+otherwise write the worker's copy of its attributes over the caller's own.
+"""
 
 from __future__ import annotations
 
+import functools
 import io
+import os
 import pickle
+import sys
 import types
+import weakref
+from collections.abc import Callable, Collection
 from typing import Any
 
 import cloudpickle
 
-_PROTOCOL = 5
+PROTOCOL = 5
 _SMALLEST_OUT_OF_BAND = 4096
+
+# The pickle in parts, and its out-of-band buffers. Both may be the value's own memory.
+Pickled = tuple[list[bytes], list[pickle.PickleBuffer]]
+
+_names: weakref.WeakKeyDictionary[type, bytes] = weakref.WeakKeyDictionary()
+_classes: weakref.WeakValueDictionary[bytes, type] = weakref.WeakValueDictionary()
+# In a worker: the globals that the initializer set, by the name of the script that holds it.
+initialized: dict[str, dict[str, object]] = {}
 
 
 class _Parts(list[bytes]):
@@ -19,8 +36,7 @@ class _Parts(list[bytes]):
     write = list.append
 
 
-def dump(value: object) -> tuple[list[bytes], list[pickle.PickleBuffer]]:
-    """The pickle in parts, and its out-of-band buffers. Both may be the value's own memory."""
+def _dump(make_pickler: Callable[..., pickle.Pickler], value: object) -> Pickled:
     parts = _Parts()
     buffers: list[pickle.PickleBuffer] = []
 
@@ -30,37 +46,90 @@ def dump(value: object) -> tuple[list[bytes], list[pickle.PickleBuffer]]:
         buffers.append(buffer)
         return False
 
-    cloudpickle.Pickler(parts, _PROTOCOL, stays_in_band).dump(value)
+    make_pickler(parts, PROTOCOL, stays_in_band).dump(value)
     return parts, buffers
 
 
-def load(data: Any, buffers: list[Any]) -> Any:
-    return pickle.loads(data, buffers=buffers)
+class Sender:
+    """Pickles for a driver. `meet` is shown all the code that is sent.
+
+    `shared` has the keys of the shared inputs that every worker already holds.
+    """
+
+    def __init__(self, meet: Callable[[Any], None], shared: Collection[str]) -> None:
+        self.meet = meet
+        self.shared = shared
+        self.classes: set[type] = set()  # kept for as long as they may come back
+        self.dump = functools.partial(_dump, functools.partial(_SendingPickler, self))
+        self.dumps = functools.partial(dumps, pickler=functools.partial(_SendingPickler, self))
 
 
-class _ExceptionPickler(cloudpickle.Pickler):
-    """Keeps tracebacks and causes, and copes with constructors that take other arguments."""
+class _SendingPickler(cloudpickle.Pickler):
+    def __init__(self, sender: Sender, *args: Any) -> None:
+        super().__init__(*args)
+        self._sender = sender
 
-    def reducer_override(self, value: object) -> Any:
-        from tblib import pickling_support
+    def reducer_override(self, value: Any) -> Any:
+        if not callable(value) and type(value) is not types.ModuleType:
+            if self._sender.shared and is_shared(value) and value.key in self._sender.shared:
+                return value.for_a_worker().__reduce_ex__(PROTOCOL)
+            if type(value).__name__ == "CachingFileManager":
+                _refuse_if_writing(value)
+            return NotImplemented
+        self._sender.meet(value)
+        reduced = super().reducer_override(value)
+        if reduced is NotImplemented or len(reduced) < 6:
+            return reduced
+        make, args, state, _, _, set_state = reduced
+        if not isinstance(value, type):
+            return make, args, (set_state, state), None, None, _fill_function
+        self._sender.classes.add(value)
+        name = _names.setdefault(value, os.urandom(16))
+        _classes[name] = value
+        return make, args, (set_state, state, name), None, None, _fill_class
 
-        if isinstance(value, BaseException):
-            if not isinstance(type(value).__init__, types.WrapperDescriptorType):
-                return pickling_support.pickle_exception(value)
-            # tblib would skip the constructor, which here sets fields such as SystemExit's code.
-            reduced: Any = value.__reduce_ex__(_PROTOCOL)
-            make, args, *state = reduced
-            chain = value.__cause__, value.__traceback__, value.__context__
-            facts = make, args, *chain, value.__suppress_context__
-            return pickling_support.unpickle_exception, facts, *state
-        if isinstance(value, types.TracebackType):
-            return pickling_support.pickle_traceback(value)
+
+def _refuse_if_writing(file: Any) -> None:
+    """Outside a Dask client, xarray guards a file with a lock that holds within one process."""
+    if any(isinstance(part, str) and part in ("w", "a", "r+") for part in file.__getstate__()):
+        raise pickle.PicklingError(
+            f"xarray has {file!r} open for writing, and workers that wrote to it at once would "
+            "corrupt it; write inside `with pool.dask():`, or call compute() before to_netcdf()"
+        )
+
+
+def _fill_function(function: types.FunctionType, filling: tuple[Any, Any]) -> None:
+    set_state, state = filling
+    set_state(function, state)
+    if initialized:
+        function.__globals__.update(initialized.get(function.__globals__.get("__name__", ""), ()))
+
+
+def _fill_class(kind: type, filling: tuple[Any, Any, bytes]) -> None:
+    set_state, state, name = filling
+    set_state(kind, state)
+    _names[kind], _classes[name] = name, kind
+
+
+def _class_named(name: bytes) -> type:
+    return _classes[name]
+
+
+class ReturningPickler(cloudpickle.Pickler):
+    """Pickles for a worker."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, type) and (name := _names.get(value)):
+            return _class_named, (name,)
         return super().reducer_override(value)
 
 
-def dump_exception(error: BaseException) -> bytes:
+dump_result = functools.partial(_dump, ReturningPickler)
+
+
+def dumps(value: object, pickler: Callable[..., pickle.Pickler] = ReturningPickler) -> bytes:
     file = io.BytesIO()
-    _ExceptionPickler(file, _PROTOCOL).dump(error)
+    pickler(file, PROTOCOL).dump(value)
     return file.getvalue()
 
 
@@ -73,3 +142,17 @@ def goes_by_name(value: object) -> bool:
     if isinstance(value, types.BuiltinFunctionType):
         return value.__self__ is None or isinstance(value.__self__, types.ModuleType)
     return type(value).__module__ == "numpy" and hasattr(value, "__name__")  # ufuncs and the like
+
+
+def is_shared(value: object) -> bool:
+    return type(value) is getattr(sys.modules.get("watchbill.model.shared"), "Shared", None)
+
+
+def native_base(kind: type) -> type:
+    """The nearest ancestor that is written in C, and so lays out the class's instances."""
+    immutable = 1 << 8  # Py_TPFLAGS_IMMUTABLETYPE
+    while not kind.__flags__ & immutable:
+        if isinstance(vars(kind).get("__new__"), types.BuiltinFunctionType):
+            break
+        kind = kind.__base__ or object
+    return kind

@@ -39,16 +39,17 @@ def resuming(
     outputs: tuple[str, ...] | Callable[..., Outputs],
     receipts: Receipts,
     watch: PieceWatch,
+    variables: Callable[[], dict[str, object]],
     run: Callable[..., Any],
 ) -> Callable[..., Any]:
-    """Wraps `run(function, *args, **kwargs)`."""
+    """Wraps `run(function, *args, **kwargs)`. `variables` gives those that the driver has set."""
 
     def resume(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         named = paths_in(outputs(*args, **kwargs)) if callable(outputs) else outputs
         if not named:
             return run(function, *args, **kwargs)
         with journal.paused():
-            piece = _Piece((function, args, kwargs), named, receipts, watch)
+            piece = _Piece((function, args, kwargs), named, receipts, watch, variables())
             if piece.is_finished():
                 with contextlib.suppress(Exception):  # if the result is damaged, it runs again
                     return piece.skip()
@@ -59,9 +60,15 @@ def resuming(
 
 class _Piece:
     def __init__(
-        self, call: tuple[Any, ...], outputs: tuple[str, ...], receipts: Receipts, watch: PieceWatch
+        self,
+        call: tuple[Any, ...],
+        outputs: tuple[str, ...],
+        receipts: Receipts,
+        watch: PieceWatch,
+        variables: dict[str, object],
     ) -> None:
         self._call = call
+        self._variables = variables
         self._receipts = receipts
         self._watch = watch
         self._name = name_of(call[0])
@@ -72,7 +79,7 @@ class _Piece:
         self._store = f"{directory}/{RECORDS}/code"
         self._record = piece_records.read(self._file)
         self._fingerprinter = Fingerprinter(with_definitions)
-        self._digest = self._fingerprinter.of(call)
+        self._digest = self._fingerprinter.of((call, variables) if variables else call)
 
     def is_finished(self) -> bool:
         if (record := self._record) is None or record.call is None:
@@ -93,10 +100,11 @@ class _Piece:
                 is_same = record.call == piece_key(self._call, self._receipts.basis, self._outputs)
             return "" if is_same else "its call, its files or its code changed"
         if record.call != self._digest:
-            return "its function or its arguments changed"
+            return "its function, its arguments or a variable that it uses changed"
         if record.basis is None:
             return "not all that it used could be watched"
-        return self._watch.change_since(Basis.from_json(record.basis), record.values, self._store)
+        values = {name: each for name, each in record.values.items() if name not in self._variables}
+        return self._watch.change_since(Basis.from_json(record.basis), values, self._store)
 
     def _is_hidden(self, path: str, state: str | None) -> bool:
         """A step's attempt begins with its pieces' outputs out of sight."""

@@ -10,11 +10,10 @@ import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NoReturn
 
-import cloudpickle
-
 from watchbill import _core
-from watchbill.pool import failures
+from watchbill.pool import failures, pickling
 from watchbill.process import entries, place
+from watchbill.process.threads import find_pools
 
 if TYPE_CHECKING:
     from watchbill.base.types import PieceGrant
@@ -50,7 +49,7 @@ def _enter(
     cpus: list[int], environment: dict[str, str | None], threads: int, threads_change: bool
 ) -> None:
     if threads_change:
-        place.find_thread_pools()  # a piece may have loaded more
+        find_pools()  # a piece may have loaded more
     place.enter(cpus, environment, threads)
     for thread in os.listdir("/proc/self/task") if cpus else ():
         with contextlib.suppress(ProcessLookupError):
@@ -88,7 +87,7 @@ def _outcome(call: Callable[[], Any]) -> bytes:
     try:
         result = call()
         stage = "result"
-        outcome: bytes = cloudpickle.dumps((True, result))
+        outcome = pickling.dumps((True, result))
     except BaseException as error:
         outcome = pickle.dumps((False, failures.pack(error, stage)))
     return outcome

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from watchbill.pool import failures
 from watchbill.pool.driver import Driver
 from watchbill.pool.executor import Executor
-from watchbill.pool.options import Receipts
+from watchbill.pool.options import Receipts, WorkerStart
 from watchbill.process import place
 
 if TYPE_CHECKING:
@@ -20,22 +20,27 @@ if TYPE_CHECKING:
 
 @contextlib.contextmanager
 def step_pool(
-    spec: StepSpec, logger: logging.Logger, work_dir: str, basis: object = None
+    spec: StepSpec, logger: logging.Logger, work_dir: str, basis: object = None, step: object = None
 ) -> Iterator[Executor]:
     """Leaving the block waits for every piece, and raises if one failed, looked at or not.
 
-    For `basis`, see `Receipts`.
+    For `basis`, see `Receipts`. `step` may say how its workers start, as `Resources` does.
     """
     terms = spec.get("lease")
     assert place.link is not None and terms is not None
-    driver = Driver(place.link, terms, Receipts(str(work_dir), basis))
+    driver = Driver(
+        place.link,
+        terms,
+        Receipts(str(work_dir), basis),
+        WorkerStart.of(step, place.first_environment, place.shared),
+    )
     try:
         yield Executor(driver, driver.options)
         driver.shutdown()
     except BaseException as error:
         driver.abort()
-        if isinstance(error, BrokenExecutor):  # a lost node's pieces say more
-            _raise_uncovered(driver)
+        if isinstance(error, BrokenExecutor) and not isinstance(error, failures.WorkerLost):
+            _raise_uncovered(driver)  # a lost node's pieces say more
         for failure, line in driver.first_failures:
             if failure is error and not isinstance(error, failures.WorkerLost):
                 raise failures.PieceFailed(line) from error

@@ -1,97 +1,148 @@
-"""Proof that pickling a function again would give what it gave before.
+"""Proof that pickling a value again would give what it gave before.
 
-A lambda, a closure or a function of `__main__` is sent by value, with all that it refers to.
-Workers may keep their copy only while each of those references leads to the same immutable object.
+The core's `Witness` looks again, in a few nanoseconds each, at all the references and buffers that
+it was shown. This module walks a value to show it those.
 """
 
 from __future__ import annotations
 
+import collections
+import datetime
+import enum
 import functools
 import logging
+import opcode
 import pathlib
 import re
 import sys
-from collections.abc import Callable
-from types import FunctionType
+import types
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
+from watchbill import _core
 from watchbill.base.fingerprint import globals_read
-from watchbill.pool.pickling import goes_by_name
+from watchbill.pool import pickling
 
-_IMMUTABLE = frozenset(
-    {type(None), bool, int, float, complex, str, bytes, range, re.Pattern}
-    | {pathlib.PosixPath, pathlib.PurePosixPath, logging.Logger}  # a logger is sent as its name
+ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes, range, type(...)})
+_CONSTANT = (
+    *ATOMS,
+    *(re.Pattern, pathlib.PurePath, enum.Enum, datetime.date, datetime.time, datetime.timedelta),
+    *(types.CodeType, types.MemberDescriptorType, types.GetSetDescriptorType),
+    logging.Logger,  # which is sent as its name
 )
-_MOST_LOOKS = 200
-_ABSENT = object()
+# Their instances, and those of Python classes built on them, are nothing but references.
+_TRANSPARENT = frozenset(
+    {object, dict, list, set, tuple, frozenset, collections.deque, collections.defaultdict}
+    | {functools.partial, property, staticmethod, classmethod}
+    | {types.SimpleNamespace, types.MethodType, types.MappingProxyType}
+)
+_MOST_OBJECTS = 2000  # beyond which pickling again is about as quick
+_STORES = bytes(opcode.opmap[name] for name in ("STORE_GLOBAL", "DELETE_GLOBAL", "STORE_DEREF"))
 
 
-class Witness:
-    """The function is unchanged while each of `looks`, when called, returns its twin in `seen`."""
+class Walk:
+    """Shows a witness all of a value, and breaks it if something there could change unseen.
 
-    def __init__(self) -> None:
-        self.looks: list[Callable[[], object]] = []
-        self.seen: list[object] = []
-        self._functions: set[int] = set()
+    What the pool's initializer made is left out, since that is the worker's to change.
+    """
 
-    def vouch_for(self, value: Any) -> bool:
-        kind = type(value)
-        if kind in _IMMUTABLE or value is _ABSENT or _is_shared(kind):
-            return True
+    def __init__(self, value: object) -> None:
+        self.witness = _core.Witness()
+        self.is_mutable = False  # whether calling the value, or using it, could change it
+        try:
+            self._walk(value)
+        except Exception:  # such as a proxy that answers no question about itself
+            self.witness.broken = True
+        self.is_mutable |= self.witness.broken
+
+    def _walk(self, value: object) -> None:
+        seen: dict[int, object] = {}
+        waiting = [value]
+        while waiting and not self.witness.broken:
+            if id(value := waiting.pop()) not in seen and not is_constant(value):
+                seen[id(value)] = value
+                waiting += (each for each in self._look_into(value) if type(each) not in ATOMS)
+                self.witness.broken |= len(seen) > _MOST_OBJECTS
+
+    def _look_into(self, value: Any) -> Iterable[object]:
+        kind, witness = type(value), self.witness
         if kind is tuple or kind is frozenset:
-            return all(map(self.vouch_for, value))
-        if goes_by_name(value):
-            return True
-        if kind is functools.partial:
-            parts = value.func, value.args
-            return self.vouch_for(parts) and self._watch_all(value.keywords, vars(value))
-        return kind is FunctionType and self._vouch_for_function(value)
+            return list(value)
+        if kind is types.FunctionType:
+            return self._look_into_function(value)
+        if kind is functools.partial:  # whose function is given a copy of its keywords
+            keywords = witness.watch_contents(value.keywords)
+            return value.func, value.args, *keywords, *witness.watch_contents(vars(value))
+        self.is_mutable = True
+        if isinstance(value, type):
+            members = vars(value)
+            witness.watch_result(members.__len__)
+            self._watch_items(value, members)
+            return *value.__bases__, *(members[name] for name in members if name != "_abc_impl")
+        if pickling.native_base(kind) in _TRANSPARENT:
+            attributes = [vars(value)] if kind.__dictoffset__ else []
+            return kind, *attributes, *witness.watch_contents(value)
+        if kind is bytearray or _is_plain_array(value):
+            witness.watch_result(functools.partial(getattr, value, "shape", None))
+            witness.watch_bytes(value)
+        else:
+            witness.broken = True
+        return ()
 
-    def _vouch_for_function(self, function: FunctionType) -> bool:
-        if id(function) in self._functions:
-            return True
-        self._functions.add(id(function))
-        self._look(getattr, function, "__code__")
-        keyword_defaults = self._look(getattr, function, "__kwdefaults__")
-        known = function.__globals__
-        return (
-            self._watch(getattr, function, "__defaults__")
-            and self._watch_all(vars(function), *([keyword_defaults] if keyword_defaults else []))
-            and all(self._watch(_contents, cell) for cell in function.__closure__ or ())
-            and all(self._watch(known.get, name, _ABSENT) for name in globals_read(function))
-        )
+    def _look_into_function(self, function: types.FunctionType) -> Iterator[object]:
+        known, witness = function.__globals__, self.witness
+        self.is_mutable |= bool(vars(function)) or _assigns(function.__code__)
+        yield from witness.watch_contents(vars(function))
+        witness.watch_contents(function)
+        yield function.__defaults__
+        yield from witness.watch_contents(function.__kwdefaults__)
+        for cell in function.__closure__ or ():
+            yield from witness.watch_contents(cell)
+        workers_own = pickling.initialized.get(known.get("__name__", ""), ())
+        names = [name for name in _globals_read(function.__code__) if name not in workers_own]
+        self._watch_items(known, names)
+        yield from map(known.get, names)
 
-    def _look(self, look: Callable[..., object], *arguments: object) -> Any:
-        self.looks.append(functools.partial(look, *arguments))
-        self.seen.append(self.looks[-1]())
-        return self.seen[-1]
+    def _watch_items(self, owner: object, names: Collection[str]) -> None:
+        for name in names:
+            self.witness.watch_item(owner, name)
 
-    def _watch(self, look: Callable[..., object], *arguments: object) -> bool:
-        return len(self.looks) < _MOST_LOOKS and self.vouch_for(self._look(look, *arguments))
 
-    def _watch_all(self, *tables: dict[str, Any]) -> bool:
-        for table in tables:
-            self._look(len, table)  # small numbers are each one object
-            if not all(self._watch(table.get, name, _ABSENT) for name in table):
-                return False
+def is_constant(value: object) -> bool:
+    if isinstance(value, _CONSTANT) or pickling.is_shared(value):
         return True
+    if isinstance(value, type) and pickling.native_base(value) is value:
+        return True
+    if numpy := sys.modules.get("numpy"):
+        if isinstance(value, numpy.number | numpy.bool_ | numpy.datetime64 | numpy.dtype):
+            return True
+        if type(value) is numpy.ndarray:
+            return _is_read_only(value)
+    return pickling.goes_by_name(value)
 
 
-def witness_of(function: object) -> Witness | None:
-    """None if the function refers to something that could change unseen."""
-    witness = Witness()
-    try:
-        return witness if witness.vouch_for(function) else None
-    except RecursionError:
-        return None
+def _is_read_only(array: Any) -> bool:
+    is_fixed = not array.flags.writeable and not array.dtype.hasobject
+    return is_fixed and (type(array.base) is not type(array) or _is_read_only(array.base))
 
 
-def _contents(cell: Any) -> object:
-    try:
-        return cell.cell_contents
-    except ValueError:
-        return _ABSENT
+def _is_plain_array(value: Any) -> bool:
+    numpy = sys.modules.get("numpy")
+    is_array = numpy is not None and type(value) is numpy.ndarray
+    return is_array and value.flags.forc and value.dtype.kind in "biufcSU"
 
 
-def _is_shared(kind: type) -> bool:
-    return kind is getattr(sys.modules.get("watchbill.model.shared"), "Shared", None)
+def codes_in(code: types.CodeType) -> Iterator[types.CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from codes_in(constant)
+
+
+def _assigns(code: types.CodeType) -> bool:
+    """Whether it may assign to a global, or to a variable of the function that it was made in."""
+    stores = _STORES if code.co_freevars else _STORES[:2]
+    return any(store in each.co_code[::2] for each in codes_in(code) for store in stores)
+
+
+_globals_read = functools.lru_cache(1024)(globals_read)

@@ -1,12 +1,13 @@
-"""A worker process, on either engine. Its C++ loop calls back here for what is unusual."""
+"""A worker process. Its C++ loop calls back here for what is unusual."""
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import importlib
 import operator
 import os
 import pickle
-import sys
 import tempfile
 import threading
 import traceback
@@ -14,39 +15,37 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from watchbill import _core
+from watchbill.base.scratch import SCRATCH
 from watchbill.observing import calls, journal
-from watchbill.pool import failures
+from watchbill.pool import failures, functions, pickling
 from watchbill.pool.groups import Definition
 from watchbill.pool.guard import Guard
 from watchbill.pool.output import Output
 from watchbill.pool.shares import in_new_fork, with_grant
+from watchbill.pool.state.adoption import Adoption
 from watchbill.process import place, watch
 
 if TYPE_CHECKING:
-    from watchbill.base.types import Naming, PieceGrant, WorkerSpec
+    from watchbill.base.types import DaskSpec, Naming, PieceGrant, WorkerSpec
     from watchbill.observing.pieces import PieceWatch
 
 
 def run_worker(spec: WorkerSpec) -> None:
     assert place.link is not None
-    os.chdir(spec.get("start_in") or spec["directory"])
+    listener = _core.WorkerListener()
+    place.link.send({"type": "Listening", "contact": listener.contact})
+    socket = listener.admit()
+    move_in(spec, spec.get("start_in"))
+    Worker(socket, spec).serve()
+
+
+def move_in(spec: WorkerSpec | DaskSpec, start_in: str | None = None) -> None:
+    """Work in the step's directory, with all that is used here counting as the step's."""
+    os.chdir(start_in or spec["directory"])
     if not spec["outside_driver"]:  # the step's own process makes it, and removes it
-        from watchbill.base.scratch import SCRATCH
-
         os.environ["TMPDIR"] = tempfile.tempdir = f"{spec['directory']}/{SCRATCH}"
-    if endpoint := spec.get("dask"):
-        from watchbill.pool import dask_worker
-
-        tunnel, contact = dask_worker.start(spec, endpoint)
-        place.link.send({"type": "Listening", "contact": contact})
-        socket = tunnel.detach()
-    else:
-        listener = _core.WorkerListener()
-        place.link.send({"type": "Listening", "contact": listener.contact})
-        socket = listener.admit()
     if journal.run_began:
         journal.start(spec["directory"], journal.run_began, everywhere=True, forwards=True)
-    Worker(socket, spec).serve()
 
 
 class Worker:
@@ -57,8 +56,10 @@ class Worker:
         self._guard = Guard()
         self.note_variable = self._guard.note_variable
         self.judge = self._guard.judge
-        tunnelled = "dask" in spec
-        self._loop = _core.WorkerLoop(socket, place.status_block, self._threads, tunnelled, self)
+        self.dump = pickling.dump_result
+        self._loop = _core.WorkerLoop(socket, place.status_block, self._threads, self)
+        self._adoption = Adoption(self._loop, self._threads > 1)
+        self.leave = self._adoption.leave
         self._output = Output(self._loop)
         self.attend = self._output.end_lines
         self._pieces: PieceWatch | None = None
@@ -81,13 +82,28 @@ class Worker:
         # The driver has hung up. If it has not also ended the lease, leaving would count as a loss.
         threading.Event().wait()
 
+    def enter(self, state: int) -> None:
+        modules = self._adoption.modules
+        self._adoption.enter(state)
+        if self._pieces is not None and not journal.run_began and modules != self._adoption.modules:
+            self._piece_watch(self._pieces.since)
+
     def define(self, pickled: bytes) -> tuple[Callable[[], object], Naming, bool]:
         group: Definition = pickle.loads(pickled)
-        return functools.partial(self._load, group), group.naming, group.single
+        function = functions.Function(group.function, group.buffers, self._threads > 1)
+        group = group._replace(function=b"", buffers=[])
+        runner = functools.cache(functools.partial(self._runner, group))
 
-    def _load(self, group: Definition) -> Callable[..., Any]:
-        sys.path += [entry for entry in group.path if entry not in sys.path]
-        function: Callable[..., Any] = pickle.loads(group.function)
+        def load() -> tuple[Callable[..., Any], _core.Witness | None]:
+            loaded, witness = function.load()
+            if (run := runner()) is operator.call:
+                return loaded, witness
+            return run if group.carried else functools.partial(run, loaded), witness
+
+        return load, group.naming, group.single
+
+    def _runner(self, group: Definition) -> Callable[..., Any]:
+        """What is to be called with each piece's function and arguments."""
         run: Callable[..., Any] = operator.call if watch.watcher is None else self._watched
         if group.fresh:
             run = functools.partial(self._fresh, run)
@@ -95,16 +111,21 @@ class Worker:
             from watchbill.pool.resume import resuming
 
             outputs, receipts = pickle.loads(group.resume)
-            run = resuming(outputs, receipts, self._piece_watch(receipts.since), run)
-        if run is operator.call:
-            return function
-        return run if group.carried else functools.partial(run, function)
+            run = resuming(
+                outputs, receipts, self._piece_watch(receipts.since), self._adoption.replaced, run
+            )
+        return run
 
     def _piece_watch(self, since: int) -> PieceWatch:
         """Outside a step, nothing is observed until a piece names its outputs."""
         with self._starting:
+            # Or what a module reads as it is imported would count for every later piece.
+            for name in () if journal.run_began else self._adoption.modules:
+                with journal.paused(), contextlib.suppress(ImportError):
+                    importlib.import_module(name)
             pieces = self._pieces or self._start_watching(since)
             pieces.take_in_modules()
+            self._loop.accept_surroundings()
             return pieces
 
     def _start_watching(self, since: int) -> PieceWatch:
@@ -131,4 +152,4 @@ class Worker:
         return functools.partial(with_grant, self._loop, grant, function)
 
     def failed(self, error: BaseException, stage: str) -> bytes:
-        return failures.pack(error, stage)
+        return failures.pack(self._adoption.explain(error), stage)

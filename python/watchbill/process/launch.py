@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from watchbill.base.errors import Refusal
 from watchbill.observing import journal
-from watchbill.process import entries, place, watch
+from watchbill.process import entries, place, threads, watch
 
 if TYPE_CHECKING:
     from watchbill.base.types import MpiRequest
@@ -67,7 +67,7 @@ def run_parallel(
         "cores_per_task": operator.index(cpus_per_task),
         "gpus": operator.index(gpus),
         "directory": os.path.abspath(directory),
-        "environment": {**_environment_edits(), **place.thread_variables(openmp_threads)},
+        "environment": {**_environment_edits(), **threads.variables(openmp_threads)},
     }
     if journal.setting:  # watchbill-rank then has each rank observed
         request["environment"][journal.DIRECTORY_VARIABLE] = journal.setting

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 from watchbill import _core
 from watchbill.base.errors import Refusal
-from watchbill.process import entries, watch
+from watchbill.process import entries, threads, watch
 
 if TYPE_CHECKING:
     import subprocess
@@ -27,23 +27,15 @@ spec: ProcessSpec | None = None
 setup: ProcessSetup | None = None
 shared: dict[str, int] = {}
 status_block = 0
+first_environment: dict[str, str] = {}  # kept only in a step that has a pool
 
 # A piece's own `logger`, `cores` and `gpus`.
 local = threading.local()
 
 # Set in the fork server, for its children.
 private_files: list[OpenFile] = []
-_thread_pools: Any = None
 
 _TWISTER_WORDS = 624
-_THREAD_VARIABLES = (
-    "OMP_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "BLIS_NUM_THREADS",
-    "NUMEXPR_NUM_THREADS",
-    "RAYON_NUM_THREADS",
-)
 
 
 class Place(NamedTuple):
@@ -119,31 +111,19 @@ def _plain_logger() -> logging.Logger:
     return logger
 
 
-def thread_variables(threads: int) -> dict[str, str]:
-    return dict.fromkeys(_THREAD_VARIABLES, str(threads))
+def own_variables() -> list[str]:
+    """The environment variables that say which cores and GPUs are this process's."""
+    return [*threads.VARIABLES, *(setup["environment"] if setup else ())]
 
 
-def find_thread_pools() -> None:
-    """Find the BLAS and OpenMP libraries loaded so far, and hold them to one thread."""
-    global _thread_pools
-    if "numpy" in sys.modules:  # all of ours come with it, and the search is not free
-        import threadpoolctl
-
-        _thread_pools = threadpoolctl.ThreadpoolController()
-        for pool in _thread_pools.lib_controllers:
-            if pool.num_threads != 1:
-                pool.set_num_threads(1)
-
-
-def enter(cpus: list[int], environment: dict[str, str | None], threads: int) -> None:
+def enter(
+    cpus: list[int], environment: dict[str, str | None], thread_count: int, cores: int = 0
+) -> None:
     """Take on these CPUs, variables and library threads, with random state of our own."""
     if cpus:
         os.sched_setaffinity(0, cpus)
     entries.edit_environment(edits=environment)
-    if os.environ.get(_THREAD_VARIABLES[0]) != str(threads):
-        os.environ.update(thread_variables(threads))
-        if _thread_pools is not None:
-            _thread_pools.limit(limits=threads)
+    threads.limit(thread_count, max(cores, thread_count))
     _reseed()
 
 
@@ -167,22 +147,27 @@ def _open_log(path: str, fresh: bool) -> None:
     except FileNotFoundError:
         os.makedirs(os.path.dirname(path), exist_ok=True)
         log = os.open(path, flags, 0o666)
-    nothing = os.open(os.devnull, os.O_RDONLY)
-    for source, target in ((nothing, 0), (log, 1), (log, 2)):
-        os.dup2(source, target)
+    os.dup2(log, 1)
+    os.dup2(log, 2)
     os.close(log)
-    os.close(nothing)
 
 
-def _apply(setup: ProcessSetup) -> None:
+def _apply(setup: ProcessSetup, spec: ProcessSpec) -> None:
     if setup["log"]:
         _open_log(setup["log"], setup["fresh_log"])
+    if setup["log"] or spec["role"] != "step":  # a tool that asks a question then gets no answer
+        os.dup2(nothing := os.open(os.devnull, os.O_RDONLY), 0)
+        if nothing != 0:
+            os.close(nothing)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True)  # or a kill would lose what it printed last
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     for file in private_files:
         file.reopen()
-    enter(setup["cpus"], setup["environment"], setup["threads"])
+    cores = spec["granted"]["cpus_per_task"] if spec["role"] == "step" else 0
+    enter(setup["cpus"], setup["environment"], setup["threads"], cores)
+    if "lease" in spec:
+        first_environment.update(os.environ)
 
 
 def run_process(**start: Unpack[ProcessStart]) -> None:
@@ -194,7 +179,7 @@ def run_process(**start: Unpack[ProcessStart]) -> None:
 
     def perform() -> object:
         nonlocal pid
-        _apply(start["setup"])
+        _apply(start["setup"], start["spec"])
         watch.process_starting(start["spec"])
         pid = os.getpid()
         return entries.find(start["entry"])(start["spec"])

@@ -5,38 +5,15 @@ from __future__ import annotations
 import contextlib
 import gc
 import importlib
-import importlib.util
 import os
 import sys
-from types import ModuleType
 from typing import TYPE_CHECKING, Unpack
 
 from watchbill import _core
-from watchbill.base.errors import Refusal
-from watchbill.process import entries, hazards, place
+from watchbill.process import children, entries, hazards, importing, place, threads
 
 if TYPE_CHECKING:
     from watchbill.base.types import LateImports
-
-
-def import_file(module: str, file: str | None) -> ModuleType:
-    """Import `file` under the name `module`, or by name alone if there is no file."""
-    if file is None or module in sys.modules:
-        return importlib.import_module(module)
-    spec = importlib.util.spec_from_file_location(module, file)
-    if spec is None or spec.loader is None:
-        raise Refusal(f"{file} is not a Python file", "give a file whose name ends in .py")
-    # Unpickling imports a name's top package, which one that pytest made up does not have.
-    top = module.partition(".")[0]
-    if top != module and top not in sys.modules and importlib.util.find_spec(top) is None:
-        sys.modules[top] = ModuleType(top)
-    sys.modules[module] = loaded = importlib.util.module_from_spec(spec)
-    try:
-        spec.loader.exec_module(loaded)
-    except BaseException:
-        del sys.modules[module]
-        raise
-    return loaded
 
 
 def prepare(
@@ -48,7 +25,8 @@ def prepare(
     **_: object,
 ) -> list[str]:
     """Import the suite, refuse if it is then unsafe to fork, and return notes for the user."""
-    os.environ.update(place.thread_variables(1))
+    threads.start_with_one()
+    importing.after_import("multiprocessing.reduction", children.teach_multiprocessing)
     # pyarrow's allocator starts a thread on import that no BLAS or OpenMP variable stops.
     os.environ["JE_ARROW_MALLOC_CONF"] = "background_thread:false"
     os.environ.setdefault("MPLBACKEND", "agg")
@@ -64,7 +42,7 @@ def prepare(
         with _observing(imports) if observe else contextlib.nullcontext():
             for entry in imports:
                 with watch.importing(entry.get("file") or entry["module"]):
-                    import_file(entry["module"], entry.get("file"))
+                    importing.import_file(entry["module"], entry.get("file"))
         if warm:
             entries.find(warm)(work_dir=work_dir)
     gc.enable()
@@ -95,7 +73,8 @@ def import_late(**imports: Unpack[LateImports]) -> None:
 
 def _settle(watch: hazards.ThreadWatch) -> None:
     watch.refuse_threads()
-    place.find_thread_pools()
+    threads.refuse_started_numba()
+    threads.find_pools()
     # Otherwise each child's first collection would write to, and so copy, every inherited object.
     gc.freeze()
     _core.fill_heap_holes()

@@ -57,10 +57,19 @@ def run_loader(spec: LoaderSpec) -> None:
     if watch.watcher is None:
         journal.start()
         calls.watch()
-    _load(base64.b64decode(spec["recipe"]), spec["name"], spec["descriptor"])
+    recipe = base64.b64decode(spec["recipe"])
+    if spec["recipe_file"]:
+        with open(spec["recipe_file"], "rb") as file:
+            recipe = file.read()
+    _load(recipe, spec["name"], spec["descriptor"])
 
 
 def _load(recipe: bytes, name: str, descriptor: int) -> None:
+    if not recipe:
+        raise Refusal(
+            f"this copy of the shared input {name} was made for a worker, and cannot load it",
+            "call get() on the wb.Shared that the pool was given",
+        )
     loader, args, keywords, declared_mib = loads(recipe)
     calls.note_again()
     with journal.Span() as span:

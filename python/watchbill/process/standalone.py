@@ -13,8 +13,7 @@ from typing import TYPE_CHECKING
 
 from watchbill import _core
 from watchbill.base.errors import Refusal
-from watchbill.process import entries, hazards
-from watchbill.process.memory import memory_kib
+from watchbill.process import entries
 
 if TYPE_CHECKING:
     from watchbill.base.types import StartPool
@@ -23,15 +22,18 @@ _STOP_PATIENCE = 30  # seconds
 
 
 class Standalone:
-    """The scheduler's process, and the link to it. It ends by itself when its caller does."""
+    """The scheduler's process, and the link to it. It ends by itself when its caller does.
+
+    It is a new Python and never a fork of the caller, so that what the workers see does not depend
+    on whether they are on the caller's node.
+    """
 
     def __init__(self, request: StartPool) -> None:
         self.began = time.monotonic()
-        forkable = _is_forkable()
-        self.imports_began = _process_began() if forkable else time.time_ns()
+        self.imports_began = time.time_ns()
         ours, theirs = socket.socketpair()
         with theirs:
-            self._pid = _fork(ours, theirs) if forkable else _spawn(theirs)
+            self._pid = _spawn(theirs)
         self._owner = os.getpid()
         self.link = _core.Link(ours.detach())
         try:
@@ -69,43 +71,8 @@ def _wait_for(link: _core.Link, event: int, milliseconds: int | None) -> bool:
     return bool(poll.poll(milliseconds))
 
 
-def _process_began() -> int:
-    """In ns. The kernel counts in ticks, and Python takes more than two to reach any import."""
-    with open("/proc/self/stat", "rb") as file:
-        ticks = int(file.read().rpartition(b")")[2].split()[19]) + 2
-    age = time.clock_gettime(time.CLOCK_BOOTTIME) - ticks / os.sysconf("SC_CLK_TCK")
-    return time.time_ns() - int(age * 1e9)
-
-
-def _is_forkable() -> bool:
-    """Forking saves importing again what the caller has imported, but only a plain caller may."""
-    return (
-        not hazards.other_threads()
-        and not hazards.open_descriptors()
-        and not hazards.started_mpi()
-        and sys.stdout is sys.__stdout__
-        and sys.stderr is sys.__stderr__
-        # Beyond a GiB, each worker's fork costs more than the imports.
-        and memory_kib()["RssAnon"] < 2**20
-    )
-
-
-def _fork(ours: socket.socket, theirs: socket.socket) -> int:
-    entries.flush_streams()
-    if pid := os.fork():
-        return pid
-    try:
-        os.setsid()
-        ours.close()
-        for number in signal.valid_signals():
-            if callable(signal.getsignal(number)):
-                signal.signal(number, signal.SIG_DFL)
-        _core.serve_pool(theirs.detach())
-    finally:
-        os._exit(1)
-
-
 def _spawn(theirs: socket.socket) -> int:
+    entries.flush_streams()
     descriptor = 4 if theirs.fileno() == 3 else 3
     program = (
         "import os, sys; os.setsid(); sys.path.append(sys.argv[1]); from watchbill import _core; "
@@ -115,6 +82,9 @@ def _spawn(theirs: socket.socket) -> int:
         sys.executable,
         [sys.executable, "-P", "-c", program, os.path.dirname(entries.PACKAGE)],
         os.environ,
-        file_actions=[(os.POSIX_SPAWN_DUP2, theirs.fileno(), descriptor)],
+        file_actions=[
+            (os.POSIX_SPAWN_DUP2, theirs.fileno(), descriptor),
+            (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
+        ],
         setsigmask=(),
     )

@@ -18,6 +18,7 @@ from watchbill.base.spelling import suggest
 from watchbill.model.component import Component
 from watchbill.model.step import Step
 from watchbill.model.task import Task
+from watchbill.process.importing import import_file
 
 ENTRY_POINTS = "watchbill.components"
 
@@ -104,8 +105,6 @@ def _installed() -> list[Component]:
 
 
 def _import(name: str, source: Source) -> types.ModuleType:
-    from watchbill.process.preload import import_file
-
     file: str | None = None
     if os.path.isfile(name) or os.path.isfile(f"{name}/__init__.py"):
         file = os.path.realpath(name if os.path.isfile(name) else f"{name}/__init__.py")

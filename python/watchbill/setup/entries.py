@@ -19,7 +19,7 @@ from watchbill.model.step import Step
 from watchbill.setup.code import CodeIndex
 from watchbill.setup.inputs import local
 from watchbill.workdir import pickles
-from watchbill.workdir.catalog import Catalog, StepRecord
+from watchbill.workdir.catalog import RECIPES, Catalog, StepRecord
 from watchbill.workdir.completion import AFTER_RUN
 
 # A change to these cannot change what a step makes.
@@ -105,7 +105,9 @@ class Describer:
         if not step.task_parallelism_allowed:
             plan["alone"] = True
         for shared in step.shared:
-            self._catalog.shared[shared.key] = shared.plan_entry()
+            self._catalog.shared[shared.key] = shared.plan_entry(
+                lambda: f"{step.base_work_dir}/{RECIPES}"
+            )
         if step.shared:
             plan["shared"] = [shared.key for shared in step.shared]
         _require_one_way_to_run(step)

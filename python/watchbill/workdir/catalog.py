@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 STATE = ".watchbill"
 SNAPSHOTS = f"{STATE}/code"
+RECIPES = f"{STATE}/shared"  # of shared inputs, if too large for the catalog
 VERSION = 1
 _FILE = f"{STATE}/catalog.json"
 

@@ -18,19 +18,24 @@ struct ModelWorker {
   std::vector<PieceId> running;
   std::uint64_t begun = 0;
   bool dropping = false;
+  bool used = false;
   std::deque<std::function<void()>> outbox;
 };
 
 class Model {
  public:
-  Model(unsigned seed, int threads) : chance_(seed), threads_(threads), dispatcher_({4, threads}) {
+  Model(unsigned seed, Terms terms) : chance_(seed), terms_(terms), dispatcher_(terms) {
     for (const char* node : {"a", "a", "b", "b"}) join(node);
   }
 
   void submit() {
     const std::array<std::optional<Seconds>, 4> paces{std::nullopt, 1e-6, 300e-6, 1.0};
-    const std::array<Needs, 5> needs{
-        {{}, {}, {.node = "b"}, {.alone = true}, {.cores = 2, .alone = true}}};
+    const std::array<Needs, 6> needs{{{},
+                                      {},
+                                      {.node = "b"},
+                                      {.alone = true},
+                                      {.cores = 2, .alone = true},
+                                      {.alone = true, .fresh = true}}};
     const auto group = make_group(paces[pick(paces.size())], needs[pick(needs.size())]);
     group->retries = static_cast<int>(pick(2));
     const std::uint64_t count = 1 + pick(2) * pick(12);
@@ -94,7 +99,7 @@ class Model {
   }
 
   void begin(ModelWorker& worker) {
-    if (worker.inbox.empty() || std::ssize(worker.running) == threads_) return;
+    if (worker.inbox.empty() || std::ssize(worker.running) == terms_.threads) return;
     const PieceId piece = worker.inbox.front();
     worker.inbox.pop_front();
     if (piece == resume_mark) worker.dropping = false;
@@ -102,6 +107,9 @@ class Model {
     const Needs& needs = pieces_[piece].group->needs;
     RC_ASSERT(needs.node.empty() || needs.node == worker.node);
     RC_ASSERT(!needs.alone || worker.running.empty());
+    RC_ASSERT(!needs.fresh || !worker.used);
+    RC_ASSERT(worker.begun < terms_.most_pieces);
+    worker.used |= !needs.fresh;
     ++worker.begun;
     ++pieces_[piece].runs;
     worker.running.push_back(piece);
@@ -162,7 +170,7 @@ class Model {
   }
 
   std::mt19937 chance_;
-  int threads_;
+  Terms terms_;
   Dispatcher dispatcher_;
   std::map<WorkerId, ModelWorker> workers_;
   std::map<PieceId, Fate> pieces_;
@@ -173,7 +181,9 @@ class Model {
 
 TEST(Dispatcher, SettlesEveryPieceOnceAndRunsNoneMoreOftenThanAllowed) {
   EXPECT_TRUE(rc::check([] {
-    Model model(*rc::gen::resize(100, rc::gen::arbitrary<unsigned>()), *rc::gen::element(1, 1, 3));
+    Terms terms{.target = 4, .threads = *rc::gen::element(1, 1, 3)};
+    terms.most_pieces = *rc::gen::element(terms.most_pieces, terms.most_pieces, std::uint64_t{5});
+    Model model(*rc::gen::resize(100, rc::gen::arbitrary<unsigned>()), terms);
     for (int steps = *rc::gen::inRange(20, 1000); steps > 0; --steps) model.step(true);
     model.finish_and_check();
   }));

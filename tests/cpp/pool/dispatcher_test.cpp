@@ -6,7 +6,7 @@
 namespace watchbill::pool {
 namespace {
 
-constexpr Seconds tenth_of_a_bundle = pacing(false).bundle * 0.099;
+constexpr Seconds tenth_of_a_bundle = pacing::bundle * 0.099;
 constexpr WorkerId first_worker{1};
 
 TEST(Dispatcher, SendsUnmeasuredAndLongPiecesOnlyToIdleWorkers) {
@@ -127,6 +127,28 @@ TEST(Dispatcher, ReturnsADrainedWorkerOnceNoPieceNeedsIt) {
   scene.dispatcher.drain(first_worker);
   EXPECT_EQ(scene.answer(1, 1), Lines{"w1 gets 2"});
   EXPECT_EQ(scene.answer(1, 2), Lines{"return w1"});
+}
+
+TEST(Dispatcher, ReplacesAWorkerThatHasRunItsQuotaOfPieces) {
+  Scene scene({"a"}, 3);
+  EXPECT_EQ(scene.submit(make_group(1e-6), 5), Lines{"w1 gets 1-3"});
+  EXPECT_EQ(scene.answer(1, 1, 2), Lines{});
+  EXPECT_EQ(scene.answer(1, 3).front(), "replace w1");
+  scene.join("a");
+  EXPECT_EQ(scene.orders().front(), "w2 gets 4-5");
+}
+
+TEST(Dispatcher, ReplacesOnlyAsManyUsedWorkersAsThereAreFreshPieces) {
+  Scene scene({"a", "a", "a"});
+  scene.submit(make_group(), 3);
+  for (const PieceId piece : {1, 2, 3}) scene.answer(piece, piece);
+  const auto fresh = make_group({}, {.alone = true, .fresh = true});
+  EXPECT_EQ(scene.submit(fresh).front(), "replace w1");
+  EXPECT_EQ(scene.orders(), Lines{});
+  scene.join("a");
+  EXPECT_EQ(scene.orders().front(), "w4 gets 4");
+  scene.answer(4, 4);
+  EXPECT_EQ(scene.submit(fresh), Lines{"w4 gets 5"});
 }
 
 TEST(Dispatcher, LowersItsDemandSlowlyAndRaisesItAtOnce) {

@@ -35,8 +35,8 @@ inline std::string range_text(PieceId first, std::uint64_t count) {
 
 struct Scene {
   // One worker on each node named, numbered from 1.
-  explicit Scene(const Lines& nodes, int threads = 1)
-      : dispatcher({static_cast<int>(nodes.size()), threads}) {
+  explicit Scene(const Lines& nodes, std::uint64_t most_pieces = Terms{}.most_pieces)
+      : dispatcher({static_cast<int>(nodes.size()), 1, most_pieces}) {
     for (const auto& node : nodes) join(node);
   }
 
@@ -91,7 +91,8 @@ struct Scene {
     return fmt::format("kill w{}: {}", static_cast<int>(kill.worker), kill.cause);
   }
   static std::string text(const ReturnWorker& order) {
-    return fmt::format("return w{}", static_cast<int>(order.worker));
+    return fmt::format("{} w{}", order.replace ? "replace" : "return",
+                       static_cast<int>(order.worker));
   }
   static std::string text(const Demand& demand) { return fmt::format("demand {}", demand.workers); }
   static std::string text(const Stuck& order) { return order.stuck ? "stuck" : "not stuck"; }

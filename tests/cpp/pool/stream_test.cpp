@@ -1,4 +1,5 @@
-// The two ends of the stream together: an exchange, and real worker loops in forked processes.
+// The two ends of the stream together: an exchange, and a real worker loop in a forked process,
+// with and without a relay between them.
 #include <gtest/gtest.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -7,6 +8,7 @@
 
 #include "pool/embedded.hpp"
 #include "pool/exchange.hpp"
+#include "pool/relay.hpp"
 #include "pool/scene.hpp"
 #include "pool/worker_loop.hpp"
 
@@ -18,8 +20,8 @@ constexpr PieceId fatal_piece = 1'000'500;
 // Answers with its arguments.
 class Echo final : public Runner {
  public:
-  void define(GroupId /*group*/, std::string_view /*definition*/) override {}
-  void forget(GroupId /*group*/) override {}
+  void define(DefinitionId /*id*/, std::string_view /*bytes*/) override {}
+  void forget(DefinitionId /*id*/) override {}
   void rest() override {}
   bool run(const Piece& piece, Packed& answer) override {
     if (piece.id == fatal_piece) _exit(1);
@@ -32,24 +34,27 @@ class Echo final : public Runner {
   }
 };
 
-class Stream : public testing::Test {
+class Stream : public testing::TestWithParam<bool> {
  protected:
   Stream() {
     WorkerListener listener;
     worker_ = fork();
     if (worker_ == 0) {
       Echo echo;
-      WorkerLoop(listener.admit(), *status_block_, 1, false).serve(0, echo);
+      WorkerLoop(listener.admit(), *status_block_, 1).serve(0, echo);
       _exit(0);
     }
-    exchange_.emplace(wire::LeaseTerms{}, [](const Json& /*message*/) {});
+    wire::WorkerJoined joined{.worker = WorkerId{1}, .node = "a", .contact = listener.contact()};
+    if (GetParam()) {
+      WorkerListener relays;
+      joined.relay = relays.contact();
+      relay_ = std::jthread([relays = std::move(relays)]() mutable { relay(relays.admit()); });
+    }
+    exchange_.emplace(wire::LeaseTerms{}, std::nullopt, [](const Json& /*message*/) {});
     std::string wrong = listener.contact();
     wrong.back() = 'x';
     const Descriptor stranger = call_at(wrong);
-    exchange_->with([&](Router& router) {
-      router.join({.worker = WorkerId{1}, .engine = "embedded", .node = "a"},
-                  call_at(listener.contact()));
-    });
+    exchange_->with([&](Router& router) { router.hear(joined); });
   }
   ~Stream() override {
     kill(worker_, SIGKILL);
@@ -73,17 +78,18 @@ class Stream : public testing::Test {
   StatusBlock* status_block_ = static_cast<StatusBlock*>(mmap(
       nullptr, sizeof(StatusBlock), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
   pid_t worker_;
+  std::jthread relay_;  // ends once the exchange has
   std::optional<Exchange> exchange_;
   std::vector<Settled> failures_;
 };
 
-TEST_F(Stream, CarriesManySmallPiecesInOrder) {
+TEST_P(Stream, CarriesManySmallPiecesInOrder) {
   exchange_->submit(make_pieces(make_group(), 1, 50'000));
   expect_echoes(1, 50'001);
   EXPECT_EQ(status_block_->started, 50'000);
 }
 
-TEST_F(Stream, CarriesPayloadsInTheStreamAndBesideIt) {
+TEST_P(Stream, CarriesPayloadsInTheStreamAndBesideIt) {
   PieceId piece = 0;
   for (const std::size_t size : {0, 200, 70'000, 3'000'000, 20'000'000}) {
     const std::string buffer(size, 'b');
@@ -102,7 +108,7 @@ TEST_F(Stream, CarriesPayloadsInTheStreamAndBesideIt) {
   }
 }
 
-TEST_F(Stream, SalvagesTheAnswersThatADeadWorkerHadNotSent) {
+TEST_P(Stream, SalvagesTheAnswersThatADeadWorkerHadNotSent) {
   exchange_->submit(make_pieces(make_group(1e-9), fatal_piece - 500, 501));
   siginfo_t ended{};
   waitid(P_PID, worker_, &ended, WEXITED | WNOWAIT);
@@ -116,6 +122,8 @@ TEST_F(Stream, SalvagesTheAnswersThatADeadWorkerHadNotSent) {
   EXPECT_EQ(failures_[0].answers.first, fatal_piece);
   EXPECT_TRUE(failures_[0].failure->running);
 }
+
+INSTANTIATE_TEST_SUITE_P(Relayed, Stream, testing::Bool());
 
 TEST(Records, AreTakenOnlyWhenWhole) {
   for (const std::size_t size : {0, 254, 255, 256}) {

@@ -45,6 +45,15 @@ TEST(WatchedTrees, AWidePieceHasTheLimitOnItsStatusBlock) {
   EXPECT_THAT(condemned({worker}), ElementsAre(0));
 }
 
+TEST(WatchedTrees, ADriverMayUseWhatItsWorkersLeaveOfTheTotal) {
+  WatchedTree driver = declared(100, 240);
+  driver.total = 300;
+  WatchedTree worker = declared(100, 60);
+  worker.driver = ProcessId{1};
+  EXPECT_THAT(condemned({driver, worker}), IsEmpty());
+  EXPECT_THAT(condemned({driver, worker, worker}), ElementsAre(0));
+}
+
 TEST(WatchedTrees, TheUndeclaredAreLeftAloneWhileThereIsRoom) {
   EXPECT_THAT(condemned({undeclared(100, 800)}), IsEmpty());
   EXPECT_THAT(condemned({undeclared(100, 800)}, true), ElementsAre(0));

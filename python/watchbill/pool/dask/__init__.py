@@ -1,0 +1,1 @@
+"""All that runs on Dask Distributed: the relays between nodes, and `pool.dask()`."""
