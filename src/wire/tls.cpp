@@ -7,6 +7,8 @@
 #include <asio/ip/tcp.hpp>
 #include <asio/ip/v6_only.hpp>
 #include <asio/ssl.hpp>
+#include <asio/steady_timer.hpp>
+#include <cmath>
 #include <list>
 
 #include "base/refusal.hpp"
@@ -34,6 +36,31 @@ void tune(tcp::socket& socket) {
   const int yes = 1;
   setsockopt(socket.native_handle(), IPPROTO_TCP, TCP_NODELAY, &yes, sizeof yes);
   fcntl(socket.native_handle(), F_SETFD, FD_CLOEXEC);
+}
+
+// Cuts the channel off once the peer's kernel has owed an acknowledgement for `silence`. That
+// kernel answers even while its process is stalled, if only to say that it has no room for more.
+// TCP_USER_TIMEOUT would count that answer as silence.
+void cut_off_if_unreachable(const std::shared_ptr<TlsChannel>& channel, Seconds silence,
+                            bool owed_before = false) {
+  auto timer = std::make_shared<asio::steady_timer>(
+      channel->stream().get_executor(),
+      std::chrono::milliseconds(std::lround(std::min(silence / 10, 1.0) * 1000)));
+  timer->async_wait([timer, known = std::weak_ptr(channel), silence, owed_before](std::error_code) {
+    const auto live = known.lock();
+    const int socket = live ? live->stream().next_layer().native_handle() : -1;
+    tcp_info info{};
+    socklen_t size = sizeof info;
+    if (getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &size) != 0) return;
+    const bool owed = info.tcpi_probes > 0 ||
+                      (info.tcpi_unacked > 0 && info.tcpi_last_data_sent < info.tcpi_last_ack_recv);
+    // Probes of a full peer can be minutes apart, so one that is still on its way proves nothing.
+    if (owed && owed_before && info.tcpi_last_ack_recv >= silence * 1000) {
+      shutdown(socket, SHUT_RDWR);
+    } else {
+      cut_off_if_unreachable(live, silence, owed);
+    }
+  });
 }
 
 // Connects to one address, again and again, until it is destroyed.
@@ -175,11 +202,8 @@ Joined join(Loop& loop, const Invitation& invitation) {
                               format_duration(invitation.patience), attempts),
                   "set [residents] interface to a network that every node shares");
   }
-  // The peer's kernel acknowledges even while its process is stalled on a file system, so this
-  // fires only when the scheduler's host is really out of reach.
-  auto& socket = channel->stream().next_layer();
-  const auto silence_ms = static_cast<unsigned>(invitation.silence * 1000);
-  setsockopt(socket.native_handle(), IPPROTO_TCP, TCP_USER_TIMEOUT, &silence_ms, sizeof silence_ms);
+  cut_off_if_unreachable(channel, invitation.silence);
+  const auto& socket = channel->stream().next_layer();
   return {channel, socket.local_endpoint().address().to_string(),
           socket.remote_endpoint().address().to_string()};
 }

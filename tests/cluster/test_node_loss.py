@@ -1,5 +1,7 @@
 """A node of a real Slurm job is killed, cut off, or frozen and then back."""
 
+import time
+
 import pytest
 
 from harness import wait_until
@@ -96,6 +98,32 @@ def test_a_lease_outlives_a_node_and_retries_what_ran_there(slurm, slurm_suite):
     (slurm.directory / "go").touch()
     suite.finish(run, 0)
     assert {(e["node"], e["cause"]) for e in suite.events("worker_lost")} == {(other, "node_lost")}
+
+
+def test_a_scheduler_that_stalls_with_its_sockets_full_loses_no_node(slurm, slurm_suite):
+    suite = slurm_suite(
+        """
+        top = Path(__file__).parent
+
+        @step(workers=1)
+        def talk(step, pool):
+            (top / "ready").touch()
+            while not (top / "stopped").exists():
+                time.sleep(0.05)
+            for _ in range(400):  # each failure is an event for the scheduler
+                pool.options(may_fail=True).submit(float, "x" * 1000).exception()
+        """,
+        config="[residents]\nheartbeat_timeout = 4\n",
+    )
+    run = suite.start()
+    wait_until((slurm.directory / "ready").exists)
+    (scheduler,) = (p for p in slurm.processes("login") if p.parent().name() == "salloc")
+    scheduler.suspend()
+    (slurm.directory / "stopped").touch()
+    time.sleep(8)  # the stall itself: twice the timeout
+    scheduler.resume()
+    suite.finish(run, 0)
+    assert not suite.events("node_lost")
 
 
 def test_everything_ends_when_the_schedulers_own_node_is_lost(slurm, slurm_suite):
