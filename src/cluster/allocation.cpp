@@ -38,17 +38,6 @@ Allocation pretend(const Pretence& pretence) {
   return allocation;
 }
 
-// A batch system that is busy, or whose tools are not on the compute nodes, does not stop the run:
-// the environment and the nodes' own limits still say what we may use.
-std::string ask(std::vector<std::string> argv) {
-  constexpr Seconds patience = 20;
-  try {
-    return capture({.argv = std::move(argv)}, patience).output;
-  } catch (const Refusal&) {
-    return {};
-  }
-}
-
 std::vector<std::string> read_hosts(const Path& path) {
   constexpr std::uintmax_t largest = 256 * bytes_per_mib;  // PBS writes a line for each rank
   std::error_code unknown;
@@ -90,7 +79,8 @@ System choose_system(const Json& settings) {
   }
   // A resident removes the node lists, so a run or a pool started inside a step stays on its cores.
   const auto set = [](const char* name) { return !environment_value(name).value_or("").empty(); };
-  if (named != "pbs" && set("SLURM_JOB_ID") && set("SLURM_JOB_NODELIST")) return System::slurm;
+  if (named != "pbs" && set("SLURM_JOB_ID") && !slurm_variable("SLURM_JOB_NODELIST").empty())
+    return System::slurm;
   if (named != "slurm" && set("PBS_JOBID") && set("PBS_NODEFILE")) return System::pbs;
   return System::local;
 }
@@ -125,11 +115,26 @@ Allocation read_job(System system, const Json& settings) {
 
 }  // namespace
 
+std::string ask(std::vector<std::string> argv) {
+  constexpr Seconds patience = 20;
+  try {
+    return capture({.argv = std::move(argv)}, patience).output;
+  } catch (const Refusal&) {
+    return {};
+  }
+}
+
 std::vector<std::string> Allocation::names() const {
   std::vector<std::string> names;
   names.reserve(nodes.size());
   for (const auto& node : nodes) names.push_back(node.name);
   return names;
+}
+
+std::map<std::string, int> Allocation::gpus_by_name() const {
+  std::map<std::string, int> gpus;
+  for (const auto& node : nodes) gpus[node.name] = node.allowance.gpus.value_or(0);
+  return gpus;
 }
 
 std::vector<std::string> setting_words(const Json& settings, const char* name) {
@@ -161,6 +166,8 @@ Allocation read_allocation(const Pretence& pretence, const Json& settings) {
   const auto configured = setting_words(settings, "parallel_executable");
   const auto program = configured.empty() ? "mpiexec" : configured.front();
   allocation.launcher = find_launcher({system == System::slurm ? "srun" : program});
+  if (allocation.heterogeneous) allocation.launcher->words.emplace_back("--het-group=0");
+  allocation.launcher->gpus = allocation.gpus_by_name();
   return allocation;
 }
 

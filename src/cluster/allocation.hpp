@@ -28,13 +28,15 @@ struct AllocatedNode {
 struct Allocation {
   enum class System { local, slurm, pbs, mpiexec };
   System system = System::local;
-  std::string job;  // the batch system's id for it
+  std::string job;             // the batch system's id for it
+  bool heterogeneous = false;  // if so, these are the nodes of the job's first component
   std::vector<AllocatedNode> nodes;
   std::optional<NodeId> own_node;  // unset on a login node
   std::optional<Seconds> time_left;
   std::optional<Launcher> launcher;  // of residents; with none, we fork them
 
   [[nodiscard]] std::vector<std::string> names() const;
+  [[nodiscard]] std::map<std::string, int> gpus_by_name() const;
 };
 
 // A [parallel] option's words; none if it is unset.

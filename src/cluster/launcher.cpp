@@ -84,12 +84,28 @@ struct Layout {
 
 std::string listed(const Words& words) { return fmt::to_string(fmt::join(words, ",")); }
 
+// A step that names no GPUs copies the job's request. If that was for each task, or for the whole
+// job, it gives the step too few or too many. --gres is the form that every select plugin takes,
+// but Slurm refuses it in a job whose nodes differ.
+Words srun_gpu_options(const Launcher& srun, const Layout& layout) {
+  int total = 0;
+  for (const auto& name : layout.names) {
+    const auto found = srun.gpus.find(name);
+    if (found == srun.gpus.end() || found->second == 0) return {};
+    total += found->second;
+  }
+  if (total == 0) return {};
+  if (srun.gpus_differ()) return {fmt::format("--gpus={}", total)};
+  return {fmt::format("--gres=gpu:{}", srun.gpus.begin()->second)};
+}
+
 Words srun_options(const Launcher& srun, const Layout& layout) {
   // Never --exact or -c: Slurm would then choose the cores. --mem=0 claims none of the job's memory
   // from other steps, which --overlap alone does only from 22.05.
   Words words{fmt::format("--ntasks={}", layout.tasks), "--mem=0", "--cpu-bind=none",
               "--export=ALL", "--wait=0"};
   if (srun.version >= std::pair{20, 11}) words.emplace_back("--overlap");
+  std::ranges::copy(srun_gpu_options(srun, layout), std::back_inserter(words));
   if (layout.even) {
     words.insert(words.end(), {fmt::format("--nodes={}", layout.names.size()),
                                fmt::format("--ntasks-per-node={}", layout.first_tasks),
@@ -138,6 +154,11 @@ Words open_mpi_options(const Layout& layout, const EnvironmentEdits& environment
 }
 
 }  // namespace
+
+bool Launcher::gpus_differ() const {
+  return std::ranges::any_of(
+      gpus, [this](const auto& host) { return host.second != gpus.begin()->second; });
+}
 
 Launcher find_launcher(std::vector<std::string> words) {
   constexpr Seconds patience = 30;

@@ -1,6 +1,7 @@
 // The program that starts processes on other nodes, and which dialect it speaks.
 #pragma once
 
+#include <map>
 #include <string>
 #include <utility>
 #include <vector>
@@ -12,8 +13,11 @@ namespace watchbill {
 struct Launcher {
   enum class Kind { srun, pals, open_mpi, hydra };
   Kind kind = Kind::srun;
-  std::vector<std::string> words;  // the program, and any options that the user gave it
-  std::pair<int, int> version;     // srun's only
+  std::vector<std::string> words;   // the program, and any options that the user gave it
+  std::pair<int, int> version;      // srun's only
+  std::map<std::string, int> gpus;  // srun's only: the job's on each host, to be asked for by name
+
+  [[nodiscard]] bool gpus_differ() const;
 };
 
 struct HostTasks {

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "base/refusal.hpp"
+#include "cluster/batch_jobs.hpp"
 #include "cluster/text.hpp"
 
 namespace watchbill {
@@ -61,19 +62,16 @@ std::vector<int> gpus_by_node(int wanted, const std::vector<BookedNode>& booked,
   return fill(wanted, preferred, room);
 }
 
-std::string slurm_says(std::vector<std::string> argv) {
-  constexpr Seconds patience = 20;
-  return capture({.argv = std::move(argv)}, patience).output;
-}
-
 // With no plugin, MPICH runs each rank as a one-rank job of its own and reports success. Empty if
-// the site has chosen one.
+// the site has chosen one, or may have: only its own word that it has none lets us choose.
 std::string mpi_plugin(const Launcher& srun) {
-  if (const auto chosen = environment_value("SLURM_MPI_TYPE")) return *chosen;
-  const auto config = slurm_says({"scontrol", "show", "config"});
+  // An srun with no plugin sets this to "none" itself.
+  const auto chosen = environment_value("SLURM_MPI_TYPE").value_or("none");
+  if (chosen != "none") return chosen;
+  const auto config = ask({"scontrol", "show", "config"});
   const auto site = fields_of(text_after(config, "\nMpiDefault ", "\n"), " =");
-  if (!site.empty() && site.front() != "none" && site.front() != "(null)") return {};
-  const auto offered = slurm_says({srun.words.front(), "--mpi=list"});
+  if (site.empty() || (site.front() != "none" && site.front() != "(null)")) return {};
+  const auto offered = ask({srun.words.front(), "--mpi=list"});
   for (const char* plugin : {"pmix", "pmi2"}) {
     if (mentions(offered, plugin)) return plugin;
   }
@@ -117,10 +115,18 @@ Launcher find_mpi_launcher(const Allocation& allocation, const Json& settings) {
     const auto plugin = named.empty() || named[0] == "auto" ? mpi_plugin(launcher) : named[0];
     if (!plugin.empty()) launcher.words.push_back("--mpi=" + plugin);
   }
+  if (allocation.heterogeneous) launcher.words.emplace_back("--het-group=0");
   // The other ranks would otherwise wait for a dead one for ever.
   launcher.words.emplace_back("--kill-on-bad-exit=1");
-  // Until 22.05 steps cannot share GPUs, and the residents hold them all.
-  if (launcher.version < std::pair{22, 5}) launcher.words.emplace_back("--gres=none");
+  const auto names_gpus = [](const auto& word) {
+    return word.starts_with("--gpus") || word.starts_with("--gres") || word.starts_with("-G");
+  };
+  if (launcher.version < std::pair{22, 5}) {
+    // Steps cannot share GPUs, and the residents hold them all.
+    launcher.words.emplace_back("--gres=none");
+  } else if (std::ranges::none_of(words, names_gpus)) {
+    launcher.gpus = allocation.gpus_by_name();
+  }
   return launcher;
 }
 
@@ -136,6 +142,11 @@ Command mpi_launch(const std::optional<Launcher>& launcher, const Path& wrapper,
     command = launch_on(*launcher, hosts, request.environment);
   } else {
     command.environment.merge(without_launch_variables());
+  }
+  if (request.gpus == 0) {
+    // Sites turn these on for everyone, and MPICH then fails in a rank that sees no GPU.
+    command.environment["MPICH_GPU_SUPPORT_ENABLED"] = "0";
+    command.environment["MPIR_CVAR_ENABLE_GPU"] = "0";
   }
   command.directory = request.directory;
   command.argv.push_back(wrapper);

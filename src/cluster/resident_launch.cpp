@@ -7,11 +7,14 @@ namespace watchbill {
 namespace {
 
 // What makes one resident's death, or its node's, spare the others.
-std::vector<std::string> survival_options(Launcher::Kind kind) {
-  switch (kind) {
-    case Launcher::Kind::srun:
-      return {"--kill-on-bad-exit=0", "--no-kill", "--mpi=none", "--input=all",
-              "--job-name=watchbill"};
+std::vector<std::string> survival_options(const Launcher& launcher) {
+  switch (launcher.kind) {
+    case Launcher::Kind::srun: {
+      std::vector<std::string> words{"--kill-on-bad-exit=0", "--no-kill", "--mpi=none",
+                                     "--input=all", "--job-name=watchbill"};
+      if (launcher.version >= std::pair{24, 11}) words.emplace_back("--oom-kill-step=0");
+      return words;
+    }
     case Launcher::Kind::pals:
       return {"--no-abort-on-failure"};
     case Launcher::Kind::open_mpi:
@@ -28,15 +31,22 @@ bool shares_input(const Allocation& allocation) {
   return allocation.system == Allocation::System::slurm;
 }
 
-Command resident_launch(const Allocation& allocation, const std::vector<std::string>& resident) {
-  std::vector<HostTasks> hosts;
-  hosts.reserve(allocation.nodes.size());
-  for (const auto& node : allocation.nodes) hosts.push_back({node.name, 1});
-  Command command = launch_on(allocation.launcher.value(), hosts, {});
-  const auto options = survival_options(allocation.launcher->kind);
-  command.argv.insert(command.argv.end(), options.begin(), options.end());
-  command.argv.insert(command.argv.end(), resident.begin(), resident.end());
-  return command;
+std::vector<Command> resident_launches(const Allocation& allocation,
+                                       const std::vector<std::string>& resident) {
+  const Launcher& launcher = allocation.launcher.value();
+  const bool apart = launcher.kind == Launcher::Kind::srun && launcher.gpus_differ();
+  std::map<std::string, std::vector<HostTasks>> groups;
+  for (const auto& node : allocation.nodes) {
+    groups[apart && node.allowance.gpus > 0 ? node.name : ""].push_back({node.name, 1});
+  }
+  const auto options = survival_options(launcher);
+  std::vector<Command> commands;
+  for (const auto& [name, hosts] : groups) {
+    auto& argv = commands.emplace_back(launch_on(launcher, hosts, {})).argv;
+    argv.insert(argv.end(), options.begin(), options.end());
+    argv.insert(argv.end(), resident.begin(), resident.end());
+  }
+  return commands;
 }
 
 NodeIdentity own_identity() { return {own_host(), own_rank()}; }

@@ -1,4 +1,4 @@
-// Starting one resident on each node of a batch job, with one launch.
+// Starting one resident on each node of a batch job.
 #pragma once
 
 #include <optional>
@@ -14,7 +14,10 @@ namespace watchbill {
 // that only its owner can read.
 bool shares_input(const Allocation& allocation);
 
-Command resident_launch(const Allocation& allocation, const std::vector<std::string>& resident);
+// One launch, unless Slurm's nodes have different numbers of GPUs. Then each node that has any gets
+// a launch of its own, because a step that asks for a total may be given fewer.
+std::vector<Command> resident_launches(const Allocation& allocation,
+                                       const std::vector<std::string>& resident);
 
 // What the launcher and the host tell a resident about which node it is on.
 struct NodeIdentity {

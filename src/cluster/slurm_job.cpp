@@ -14,11 +14,10 @@ namespace {
 
 // From "4(x3),2". Counts that it does not give are left unset.
 std::vector<Allowance> allowances_in_environment(std::size_t nodes) {
-  const auto value = [](const char* name) { return environment_value(name).value_or(""); };
-  const auto per_node = whole_number(value("SLURM_MEM_PER_NODE")).value_or(0);
-  const auto per_cpu = whole_number(value("SLURM_MEM_PER_CPU")).value_or(0);
+  const auto per_node = whole_number(slurm_variable("SLURM_MEM_PER_NODE")).value_or(0);
+  const auto per_cpu = whole_number(slurm_variable("SLURM_MEM_PER_CPU")).value_or(0);
   std::vector<Allowance> allowances;
-  for (const auto& group : fields_of(value("SLURM_JOB_CPUS_PER_NODE"), ",")) {
+  for (const auto& group : fields_of(slurm_variable("SLURM_JOB_CPUS_PER_NODE"), ",")) {
     Allowance allowance{.cpus = whole_number(group.substr(0, group.find('(')))};
     if (allowance.cpus == 0) allowance.cpus.reset();
     const MiB memory = per_node > 0 ? per_node : MiB{per_cpu} * allowance.cpus.value_or(0);
@@ -56,6 +55,11 @@ std::string_view own_record(const std::string& job, std::string_view details) {
 
 }  // namespace
 
+std::string slurm_variable(const std::string& name) {
+  return environment_value((name + "_HET_GROUP_0").c_str())
+      .value_or(environment_value(name.c_str()).value_or(""));
+}
+
 Allocation slurm_job(const std::string& job, std::string_view details) {
   const auto record = own_record(job, details);
   const auto state = text_after(record, "   JobState=");
@@ -64,8 +68,15 @@ Allocation slurm_job(const std::string& job, std::string_view details) {
     throw Refusal(fmt::format("SLURM_JOB_ID names job {}, which is no longer running", job),
                   "start a new allocation, or unset SLURM_JOB_ID to run on this machine");
   }
-  const auto names = expand_node_list(environment_value("SLURM_JOB_NODELIST").value_or(""));
+  const auto names = expand_node_list(slurm_variable("SLURM_JOB_NODELIST"));
   auto allowances = allowances_in_environment(names.size());
+  const bool heterogeneous = whole_number(slurm_variable("SLURM_HET_SIZE")) > 1;
+  if (heterogeneous) {
+    fmt::print(stderr,
+               "warning: job {} is heterogeneous, and only its first component ({}) is used; ask "
+               "for all the nodes in one component\n",
+               job, count_of(static_cast<int>(names.size()), "node"));
+  }
 
   std::unordered_map<std::string, Allowance> detailed;
   for (const auto& line : fields_of(record, "\n")) {
@@ -80,7 +91,8 @@ Allocation slurm_job(const std::string& job, std::string_view details) {
       detailed[name] = allowance;
   }
 
-  Allocation allocation{.system = Allocation::System::slurm, .job = job};
+  Allocation allocation{
+      .system = Allocation::System::slurm, .job = job, .heterogeneous = heterogeneous};
   for (std::size_t node = 0; node < names.size(); ++node) {
     const auto found = detailed.find(names[node]);
     if (found != detailed.end()) {

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <charconv>
 #include <csignal>
 #include <cstdio>
@@ -49,12 +50,15 @@ ResidentStarter::~ResidentStarter() {
   stop_listening();
   const auto await_launcher = [this] {
     const Seconds deadline = monotonic_now() + launcher_patience;
-    while (launcher_ != 0 && !launcher_ending() && monotonic_now() < deadline) usleep(1000);
+    while (!launchers_.empty() && monotonic_now() < deadline) {
+      if (!launcher_ending()) usleep(1000);
+    }
   };
   // A launcher that ends by itself leaves the batch system tidiest. One that is asked to end takes
   // with it any resident that never joined; one that is killed does not.
   await_launcher();
-  if (launcher_ != 0 && kill(launcher_, SIGTERM) == 0) await_launcher();
+  for (const pid_t launcher : launchers_) kill(launcher, SIGTERM);
+  await_launcher();
   end_descendants();
 }
 
@@ -85,12 +89,13 @@ void ResidentStarter::launch(const Interpreter& python, const ResidentSettings& 
     key_file_ = name;
     write_all(file.get(), invitation);
   }
-  Command command =
-      resident_launch(allocation_, {python.executable, "-P", "-m", "watchbill.process",
-                                    key_file_.empty() ? Path("-") : key_file_});
-  if (key_file_.empty()) command.input = invitation;
   if (!passes_output) launcher_output_ = memory_file("launcher");
-  launcher_ = spawn(command, launcher_output_.get(), SIGKILL);
+  for (Command& command :
+       resident_launches(allocation_, {python.executable, "-P", "-m", "watchbill.process",
+                                       key_file_.empty() ? Path("-") : key_file_})) {
+    if (key_file_.empty()) command.input = invitation;
+    launchers_.push_back(spawn(command, launcher_output_.get(), SIGKILL));
+  }
 }
 
 void ResidentStarter::greet(const ChannelPtr& channel) {
@@ -116,8 +121,10 @@ void ResidentStarter::stop_listening() {
 
 std::optional<std::string> ResidentStarter::launcher_ending() {
   int status = 0;
-  if (launcher_ == 0 || waitpid(launcher_, &status, WNOHANG) == 0) return std::nullopt;
-  launcher_ = 0;
+  const auto ended = std::ranges::find_if(
+      launchers_, [&](pid_t pid) { return waitpid(pid, &status, WNOHANG) != 0; });
+  if (ended == launchers_.end()) return std::nullopt;
+  launchers_.erase(ended);
   return "the launcher " + describe_exit(status) + launcher_output();
 }
 

@@ -42,7 +42,7 @@ class ResidentStarter {
   // Once all have arrived, nothing listens any more.
   void stop_listening();
 
-  // If the launcher has ended: how, and what it printed.
+  // If a launcher has ended: how, and what it printed.
   std::optional<std::string> launcher_ending();
   [[nodiscard]] std::string launcher_output() const;
 
@@ -58,7 +58,7 @@ class ResidentStarter {
   std::string own_address_ = "127.0.0.1";
   std::vector<pid_t> forked_;
   std::unique_ptr<TlsListener> listener_;
-  pid_t launcher_ = 0;
+  std::vector<pid_t> launchers_;  // that are still running
   Descriptor launcher_output_;
   Path key_file_;
 };

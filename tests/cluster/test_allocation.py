@@ -63,6 +63,46 @@ def test_in_sbatch_each_gpu_of_each_node_goes_to_one_step(slurm_suite):
     assert sorted(given) == [("n1", "0"), ("n1", "1"), ("n2", "0"), ("n2", "1")]
 
 
+@pytest.mark.parametrize(
+    ("options", "count"),
+    [
+        (["--mincpus=2", "--gpus=3"], 3),
+        (["--ntasks-per-node=2", "--gpus-per-task=1"], 4),
+        (["--exclusive"], 4),
+    ],
+    ids=["job", "task", "exclusive"],
+)
+def test_gpus_reach_steps_and_ranks_however_the_job_asked(slurm_suite, options, count):
+    source = side_by_side(count, gpus=1)
+    for ranks in (1, count):
+        source += f"""
+model = wb.Step(component, "model{ranks}", ntasks={ranks}, min_tasks={ranks}, gpus={ranks})
+model.args = [["sh", "-c", "touch $SLURMD_NODENAME-$CUDA_VISIBLE_DEVICES.gpu"]]
+model.add_dependency(task.steps["s0"])
+task.add_step(model)
+"""
+    suite = slurm_suite(source, options=options)
+    suite.run()
+    given = {f"{p['host']}-{p['environment']['CUDA_VISIBLE_DEVICES']}" for p in places(suite)}
+    assert len(given) == count
+    assert {path.stem for path in suite.path(f"model{count}").glob("*.gpu")} == given
+
+
+def test_a_heterogeneous_job_uses_its_first_component_and_says_so(slurm_suite):
+    source = (
+        side_by_side(2)
+        + """
+model = wb.Step(component, "model")
+model.args = [["sh", "-c", "touch $SLURMD_NODENAME.rank"]]
+task.add_step(model)
+"""
+    )
+    suite = slurm_suite(source, nodes=1, options=["-c2", "-wn1", ":", "-c2", "-wn2"])
+    assert "heterogeneous, and only its first component (1 node)" in suite.run()
+    assert [place["host"] for place in places(suite)] == ["n1", "n1"]
+    assert suite.path("model", "n1.rank").exists()
+
+
 def test_the_suite_is_imported_once_a_node_however_many_workers_start(slurm_suite):
     suite = slurm_suite(
         """

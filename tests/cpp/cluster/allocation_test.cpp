@@ -66,12 +66,14 @@ TEST_F(SlurmJob, IsRefusedOnceItHasEnded) {
   EXPECT_THROW(read("slurm 24.05.1", "slurm_load_jobs error: Invalid job id specified"), Refusal);
 }
 
-TEST_F(SlurmJob, OverlapsStepsOnlyWhereSrunKnowsTheOption) {
+TEST_F(SlurmJob, GivesSrunOnlyTheOptionsThatItKnows) {
   const auto argv = [&](const char* version) {
-    return resident_launch(read(version, ""), {"x"}).argv;
+    return resident_launches(read(version, ""), {"x"}).at(0).argv;
   };
   EXPECT_THAT(argv("slurm 20.02.7\n"), Not(Contains("--overlap")));
   EXPECT_THAT(argv("slurm-wlm 20.11.4\n"), IsSupersetOf({"--overlap", "--mem=0", "--no-kill"}));
+  EXPECT_THAT(argv("slurm 24.05.1\n"), Not(Contains("--oom-kill-step=0")));
+  EXPECT_THAT(argv("slurm 24.11.0\n"), Contains("--oom-kill-step=0"));
 }
 
 TEST_F(SlurmJob, LeavesTheMpiPluginToTheUserThenTheSite) {
@@ -81,6 +83,10 @@ TEST_F(SlurmJob, LeavesTheMpiPluginToTheUserThenTheSite) {
   EXPECT_THAT(words(Json::object()), Not(Contains(HasSubstr("--mpi"))));
   answer("scontrol", "Configuration\nMpiDefault    = (null)\n");
   EXPECT_THAT(words(Json::object()), Contains("--mpi=pmi2"));
+  set({{"SLURM_MPI_TYPE", "none"}});
+  EXPECT_THAT(words(Json::object()), Contains("--mpi=pmi2"));
+  answer("scontrol", "slurm_load_ctl_conf error: Socket timed out\n");
+  EXPECT_THAT(words(Json::object()), Not(Contains(HasSubstr("--mpi"))));
 }
 
 class PbsJob : public Surroundings {
@@ -114,7 +120,7 @@ TEST_F(PbsJob, HasExclusiveNodesWholeWhateverItsChunksSay) {
 
 TEST_F(PbsJob, StartsResidentsWithPalsAndKnowsThemByHostOrRank) {
   const auto job = read("force_exclhost");
-  EXPECT_EQ(shell_words(resident_launch(job, {"resident"}).argv),
+  EXPECT_EQ(shell_words(resident_launches(job, {"resident"}).at(0).argv),
             "mpiexec --no-transfer --cpu-bind none -n 2 --ppn 1 --hosts a.hsn,b.hsn "
             "--no-abort-on-failure resident");
   EXPECT_FALSE(shares_input(job));

@@ -43,6 +43,15 @@ TEST(UnevenLaunches, AreSpeltForEachLauncher) {
               StartsWith("go -n 3 -bind-to none -hosts a:2,b:1 wrap "));
 }
 
+TEST(Launches, TurnOffMpichsGpuSupportOnlyIfTheyHaveNoGpus) {
+  const auto environment = [](const MpiRequest& request) {
+    const RankTable table{"id", true, place_ranks(request, booked)};
+    return mpi_launch(std::nullopt, "wrap", table, request).environment;
+  };
+  EXPECT_EQ(environment({.args = {"x"}}).at("MPIR_CVAR_ENABLE_GPU"), "0");
+  EXPECT_FALSE(environment(whole).contains("MPICH_GPU_SUPPORT_ENABLED"));
+}
+
 class Wrapper : public Surroundings {
  protected:
   OwnRank own(const EnvironmentEdits& launcher_says, bool one_host = false) {

@@ -94,6 +94,7 @@ class Writer:
             **targets,
             "gpus-per-node": gpus and self.options.per_node["gpus"],
             "output": f"{name}.o%j",
+            "open-mode": "append",  # a requeued job has the same number
         }
         flags = [f"--{option}={value}" for option, value in values.items() if value]
         # With --no-kill the job outlives a node, and only what ran there fails.
