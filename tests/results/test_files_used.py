@@ -285,6 +285,9 @@ def test_reading_another_steps_file_undeclared_ties_the_two_from_then_on(tmp_pat
     project.run()
     assert project.output("reader").read_text() == "newer"
     assert "'ocean/maker', which it depends on" in project.reasons()["reader"]
+    project.ran()
+    project.run("--rerun", "maker")
+    assert project.ran() == ["maker", "reader"]
 
 
 def test_an_option_that_setup_read_takes_effect_even_if_only_the_file_is_edited(tmp_path):

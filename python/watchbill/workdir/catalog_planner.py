@@ -94,7 +94,7 @@ class CatalogPlanner(Planner):
         steps = {path: self.step(path, paths) for path in paths}
         if self.mode == "serial":
             _end_tasks_at_failures(tasks, steps)
-        if self.mode != "plan" and not all(step.get("finished") for step in steps.values()):
+        if self.mode != "plan":  # even if all have finished, since --rerun spreads along these
             add_observed_edges(self.work_dir, steps, self.standings)
         return steps
 
