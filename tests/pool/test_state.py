@@ -373,3 +373,20 @@ def test_a_piece_with_outputs_runs_again_when_a_variable_that_it_uses_is_changed
     said = output(source.format([0, 1850])) + output(source.format([1850, 0]))
     assert [line for line in said if line.isdigit()] == ["0", "1850", "1850", "0"]
     assert sum("skipped" in line for line in said) == 1
+
+
+def test_an_import_in_a_piece_leaves_the_logging_that_the_piece_set_up(output, tmp_path):
+    (tmp_path / "late.py").write_text("import logging\nlogging.getLogger('late').setLevel(10)")
+    script = """
+        import importlib, late, logging
+
+        def piece():
+            logging.root.setLevel(20)
+            importlib.import_module("late")
+            return logging.root.level, logging.getLogger("late").level
+
+        logging.getLogger("late").setLevel(40)
+        with Pool(1) as pool:
+            print(*pool.submit(piece).result())
+    """
+    assert output(script) == ["20 40"]

@@ -7,6 +7,7 @@ import importlib.util
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from importlib.machinery import ModuleSpec
 from types import FrameType, ModuleType
 from typing import Any
@@ -17,6 +18,7 @@ files: dict[str, str] = {}  # of the modules that are not to be searched for on 
 _loads: dict[str, int] = {}  # how many times the other process has loaded each
 _stale: set[str] = set()
 _actions: dict[str, dict[Callable[[str], None], None]] = {}
+_contexts: dict[str, Callable[[], AbstractContextManager[None]]] = {}
 
 
 def import_file(module: str, file: str | None) -> ModuleType:
@@ -47,6 +49,13 @@ def after_import(name: str, action: Callable[[str], None]) -> None:
         return action(name)
     _install()
     _actions.setdefault(name, {})[action] = None
+
+
+def around_import(name: str, context: Callable[[], AbstractContextManager[None]]) -> None:
+    """If the module is not loaded yet, its import will happen inside `context()`."""
+    if name not in sys.modules:
+        _install()
+        _contexts[name] = context
 
 
 def locate(modules: Mapping[str, tuple[str, int]]) -> None:
@@ -86,13 +95,13 @@ class _Finder:
     def find_spec(
         name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        spec = None
+        spec, awaited = None, name in _actions or name in _contexts
         if name in files:
             spec = importlib.util.spec_from_file_location(name, files[name])
-        elif name in _actions:
+        elif awaited:
             others = (each for each in sys.meta_path if each is not _Finder)
             spec = next(filter(None, (each.find_spec(name, path, target) for each in others)), None)
-        if spec is not None and spec.loader is not None and name in _actions:
+        if spec is not None and spec.loader is not None and awaited:
             spec.loader = _Loader(spec.loader)  # type: ignore[assignment]
         return spec
 
@@ -107,6 +116,7 @@ class _Loader:
     def exec_module(self, module: Any) -> None:
         name = module.__spec__.name
         module.__loader__ = module.__spec__.loader = self._loader
-        self._loader.exec_module(module)
+        with _contexts.pop(name, nullcontext)():
+            self._loader.exec_module(module)
         for action in _actions.pop(name, ()):
             action(name)

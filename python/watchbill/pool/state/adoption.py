@@ -6,16 +6,19 @@ on if and when a piece imports it.
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import os
 import pickle
 import sys
 import threading
+from collections.abc import Iterator
 from typing import Any
 
 from watchbill import _core
 from watchbill.base.errors import Refusal
 from watchbill.pool import failures, pickling
+from watchbill.pool.state import logs
 from watchbill.pool.state.capture import INITIALIZER, SETTINGS
 from watchbill.pool.state.settings import Options, settings_by_module
 from watchbill.pool.state.variables import ABSENT, Value, Variable, digest_of
@@ -136,16 +139,21 @@ class Adoption:
         if module in ("sys", "logging"):
             # A module often sets up its logger as it is imported, which the caller did long ago.
             for name in (*importing.files, *self._options.get("logging", ())):
-                if name not in sys.modules:
-                    importing.after_import(name, self._restore_logging)
+                importing.around_import(name, self._restoring_logging)
 
     def _apply_settings(self, module: str) -> None:
         options = self._options[module] | self._initializers_options.get(module, {})
         self._settings[module].write(options)
 
-    def _restore_logging(self, _module: str) -> None:
+    @contextlib.contextmanager
+    def _restoring_logging(self) -> Iterator[None]:
+        """Only for the loggers that change meanwhile: the piece may have set up others itself."""
+        before = logs.described(_core.Witness())
+        yield
         if _LOGGING in self._taken:
-            self._apply_settings("logging")
+            now = logs.described(_core.Witness())
+            wanted = self._options["logging"] | self._initializers_options.get("logging", {})
+            logs.restore(wanted, [name for name in now if now[name] != before.get(name)])
 
     def _give_thread_its_settings(self) -> None:
         taken = vars(self._in_thread)

@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import logging
 import sys
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import cloudpickle
@@ -54,9 +55,12 @@ def described(witness: _core.Witness) -> dict[str, Any]:
     return found
 
 
-def install(setups: dict[str, Any]) -> None:
-    logging.disable(setups[_DISABLED])
-    for name in setups.keys() - {_DISABLED}:
+def restore(setups: dict[str, Any], names: Iterable[str]) -> None:
+    """Set up those of the named loggers that `setups` describes."""
+    for name in setups.keys() & names:
+        if name == _DISABLED:
+            logging.disable(setups[name])
+            continue
         logger, setup = logging.getLogger(name), setups[name]
         if logger.level != setup.level:
             logger.setLevel(setup.level)
@@ -64,6 +68,10 @@ def install(setups: dict[str, Any]) -> None:
         if setup.filters:
             logger.filters = cloudpickle.loads(setup.filters)
         _give_handlers(logger, setup.handlers)
+
+
+def install(setups: dict[str, Any]) -> None:
+    restore(setups, setups)
     for name in _installed - setups.keys():
         (logger := logging.getLogger(name)).setLevel(logging.NOTSET)
         logger.propagate, logger.disabled, logger.filters = True, False, []
