@@ -101,7 +101,10 @@ bool Witness::Contents::holds() const {
     return std::ranges::equal(items, referents, {}, {}, [](nb::handle one) { return one.ptr(); });
   }
   auto next = referents.begin();
-  const auto is_next = [&](PyObject* one) { return next != referents.end() && (next++)->is(one); };
+  const auto is_next = [&](PyObject* one) {
+    if (next == referents.end()) return false;
+    return (next++)->is(one);
+  };
   return all_referents(object.ptr(), is_next) && next == referents.end();
 }
 

@@ -66,7 +66,7 @@ std::vector<int> gpus_by_node(int wanted, const std::vector<BookedNode>& booked,
 // the site has chosen one, or may have: only its own word that it has none lets us choose.
 std::string mpi_plugin(const Launcher& srun) {
   // An srun with no plugin sets this to "none" itself.
-  const auto chosen = environment_value("SLURM_MPI_TYPE").value_or("none");
+  auto chosen = environment_value("SLURM_MPI_TYPE").value_or("none");
   if (chosen != "none") return chosen;
   const auto config = ask({"scontrol", "show", "config"});
   const auto site = fields_of(text_after(config, "\nMpiDefault ", "\n"), " =");

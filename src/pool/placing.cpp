@@ -197,7 +197,8 @@ void Dispatcher::reserve_crew(const Needs& needs) {
     const auto lacking = std::ssize(crew) - std::ranges::count_if(crew, &Worker::available);
     if (crew.empty() || lacking >= fewest) continue;
     best = std::move(crew);
-    if ((fewest = lacking) == 1) break;
+    fewest = lacking;
+    if (fewest == 1) break;
   }
   if (best.size() > 1) reserve(*best[0]->node, 0);
   if (best.size() != 1) return;
