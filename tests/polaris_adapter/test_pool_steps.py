@@ -1,6 +1,7 @@
 """Polaris steps that define `run_with_pool` or `run_pieces`."""
 
 import json
+import sys
 import textwrap
 
 import pytest
@@ -72,7 +73,8 @@ def test_an_edit_to_a_piece_reruns_its_step(tmp_path, kind, name):
     there = run(tmp_path, kind, f"Path('out').write_text(str(*{name}.map(mine.scaled, [4])))")
     assert there.resume() == {}
     there.edit("../work_of_mine.py", "2 * x", "10 * x")
-    assert "scaled in work_of_mine.py" in there.resume()["a"]
+    function = "scaled in " if sys.version_info >= (3, 12) else ""
+    assert f"{function}work_of_mine.py" in there.resume()["a"]
     assert (there / "a/out").read_text() == "40"
 
 

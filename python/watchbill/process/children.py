@@ -7,17 +7,35 @@ cannot be imported, and the functions of a caller's script reach a worker by val
 from __future__ import annotations
 
 import operator
+import os
 import sys
 import types
 from typing import Any
 
 from watchbill.process import importing
 
+_LONGEST_ADDRESS = 107
+
 
 def teach_multiprocessing(_module: str = "") -> None:
     from multiprocessing.reduction import ForkingPickler
 
     ForkingPickler.reducer_override = _reduce  # type: ignore[assignment]
+
+
+def shorten_socket_paths(_module: str) -> None:
+    """A step's `TMPDIR` can be longer than a socket's address, which older Pythons do not check."""
+    connection: Any = sys.modules["multiprocessing.connection"]
+    choose = connection.arbitrary_address
+
+    def arbitrary_address(family: str) -> Any:
+        address = choose(family)
+        if family != "AF_UNIX" or len(os.fsencode(address)) <= _LONGEST_ADDRESS:
+            return address
+        directory, name = os.path.split(address)
+        return f"/proc/{os.getpid()}/fd/{os.open(directory, os.O_PATH)}/{name}"
+
+    connection.arbitrary_address = arbitrary_address
 
 
 def _reduce(_pickler: object, value: Any) -> Any:

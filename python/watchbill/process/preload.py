@@ -27,6 +27,7 @@ def prepare(
     """Import the suite, refuse if it is then unsafe to fork, and return notes for the user."""
     threads.start_with_one()
     importing.after_import("multiprocessing.reduction", children.teach_multiprocessing)
+    importing.after_import("multiprocessing.connection", children.shorten_socket_paths)
     # pyarrow's allocator starts a thread on import that no BLAS or OpenMP variable stops.
     os.environ["JE_ARROW_MALLOC_CONF"] = "background_thread:false"
     os.environ.setdefault("MPLBACKEND", "agg")
