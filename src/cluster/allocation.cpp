@@ -137,6 +137,13 @@ std::map<std::string, int> Allocation::gpus_by_name() const {
   return gpus;
 }
 
+Launcher Allocation::launcher_from(std::vector<std::string> words) const {
+  Launcher found = find_launcher(std::move(words));
+  if (heterogeneous && found.kind == Launcher::Kind::srun)
+    found.words.emplace_back("--het-group=0");
+  return found;
+}
+
 std::vector<std::string> setting_words(const Json& settings, const char* name) {
   return fields_of(optional_field<std::string>(settings, name).value_or(""));
 }
@@ -165,8 +172,7 @@ Allocation read_allocation(const Pretence& pretence, const Json& settings) {
   // The user's options to the launcher are meant for MPI programs, not for residents.
   const auto configured = setting_words(settings, "parallel_executable");
   const auto program = configured.empty() ? "mpiexec" : configured.front();
-  allocation.launcher = find_launcher({system == System::slurm ? "srun" : program});
-  if (allocation.heterogeneous) allocation.launcher->words.emplace_back("--het-group=0");
+  allocation.launcher = allocation.launcher_from({system == System::slurm ? "srun" : program});
   allocation.launcher->gpus = allocation.gpus_by_name();
   return allocation;
 }

@@ -37,6 +37,9 @@ struct Allocation {
 
   [[nodiscard]] std::vector<std::string> names() const;
   [[nodiscard]] std::map<std::string, int> gpus_by_name() const;
+
+  // `find_launcher`, with what any launch needs in order to reach these nodes. Throws Refusal.
+  [[nodiscard]] Launcher launcher_from(std::vector<std::string> words) const;
 };
 
 // A [parallel] option's words; none if it is unset.

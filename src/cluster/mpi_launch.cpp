@@ -107,7 +107,7 @@ Launcher find_mpi_launcher(const Allocation& allocation, const Json& settings) {
   // A config written for a Slurm machine still works there outside a job, and on a laptop.
   if (!in_slurm && !words.empty() && Path(words.front()).filename() == "srun") words.clear();
   if (words.empty()) words = {in_slurm ? "srun" : "mpiexec"};
-  Launcher launcher = find_launcher(words);
+  Launcher launcher = allocation.launcher_from(words);
   if (launcher.kind != Launcher::Kind::srun) return launcher;
 
   if (std::ranges::none_of(words, [](const auto& word) { return word.starts_with("--mpi"); })) {
@@ -115,7 +115,6 @@ Launcher find_mpi_launcher(const Allocation& allocation, const Json& settings) {
     const auto plugin = named.empty() || named[0] == "auto" ? mpi_plugin(launcher) : named[0];
     if (!plugin.empty()) launcher.words.push_back("--mpi=" + plugin);
   }
-  if (allocation.heterogeneous) launcher.words.emplace_back("--het-group=0");
   // The other ranks would otherwise wait for a dead one for ever.
   launcher.words.emplace_back("--kill-on-bad-exit=1");
   const auto names_gpus = [](const auto& word) {

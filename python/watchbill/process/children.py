@@ -1,7 +1,7 @@
-"""Lets a step or a piece hand its own functions and classes to `multiprocessing`.
+"""Lets a step or a piece use `multiprocessing` as a plain script could.
 
-That module sends them by name, for its child to import. But a suite file may have a name that
-cannot be imported, and the functions of a caller's script reach a worker by value.
+That module sends functions and classes by name, for its child to import. But a suite file may have
+a name that cannot be imported, and the functions of a caller's script reach a worker by value.
 """
 
 from __future__ import annotations

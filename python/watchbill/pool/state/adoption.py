@@ -141,9 +141,11 @@ class Adoption:
             for name in (*importing.files, *self._options.get("logging", ())):
                 importing.around_import(name, self._restoring_logging)
 
+    def _options_for(self, module: str) -> Options:
+        return self._options[module] | self._initializers_options.get(module, {})
+
     def _apply_settings(self, module: str) -> None:
-        options = self._options[module] | self._initializers_options.get(module, {})
-        self._settings[module].write(options)
+        self._settings[module].write(self._options_for(module))
 
     @contextlib.contextmanager
     def _restoring_logging(self) -> Iterator[None]:
@@ -152,8 +154,8 @@ class Adoption:
         yield
         if _LOGGING in self._taken:
             now = logs.described(_core.Witness())
-            wanted = self._options["logging"] | self._initializers_options.get("logging", {})
-            logs.restore(wanted, [name for name in now if now[name] != before.get(name)])
+            changed = [name for name in now if now[name] != before.get(name)]
+            logs.restore(self._options_for("logging"), changed)
 
     def _give_thread_its_settings(self) -> None:
         taken = vars(self._in_thread)
